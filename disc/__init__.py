@@ -1,0 +1,1 @@
+"""DISC: semi-supervised imputation of single-cell RNA-seq counts."""

@@ -1,0 +1,1 @@
+"""Demonstrations and benchmarks of DISC and SDImpute."""
