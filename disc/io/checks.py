@@ -1,0 +1,91 @@
+"""The checks of the values, made while they are read."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from disc.io.counts import Counts
+from disc.io.errors import InputError, listing, option
+from disc.io.limits import MAX_VALUE
+from disc.io.source import Source
+from disc.io.transformed import transformation
+
+
+class ValueCheck:
+    """Sees every block once, in order, and then passes or refuses the whole matrix."""
+
+    def __init__(self) -> None:
+        self.faults: dict[str, int] = {}
+        self._first_fault = (0, 0)
+        self._cells = 0
+        self._largest = 0.0
+        self._fractional = False
+
+    def add(self, block: sparse.csr_matrix) -> None:
+        values = block.data
+        if len(values):
+            largest = float(values.max())
+            if not (values.min() >= 0 and largest <= MAX_VALUE):  # NaN fails both
+                self._count_faults(block)
+            self._largest = max(self._largest, largest)
+            self._fractional = self._fractional or not _whole(values)
+        self._cells += block.shape[0]
+
+    def refuse_faults(self, source: Source, gene_names: pd.Index) -> None:
+        if self.faults:
+            cell, gene = self._first_fault
+            found = " and ".join(f"{number:,} {kind}" for kind, number in self.faults.items())
+            plural = "s" if sum(self.faults.values()) > 1 else ""
+            cause = ", which scaled data never are" if self.faults.get("negative", 0) > self._cells else ""
+            raise InputError(
+                f"the matrix has {found} value{plural}, the first in cell {source.obs.index[cell]!r}, gene "
+                f"{gene_names[gene]!r}; counts are finite and not negative{cause}; {_advice(source)}"
+            )
+        if not self._largest:
+            raise InputError(f"every value of the matrix is zero; {_advice(source)}")
+
+    def refuse_transformed(self, source: Source, counts: Counts) -> None:
+        if self._fractional and (kind := transformation(counts, self._largest)):
+            raise InputError(
+                f"the values look {kind} (fractions up to {self._largest:.3g}), not like counts; "
+                f"{_advice(source)}, or pass {option('allow_transformed', True)} to use them as they are"
+            )
+
+    def _count_faults(self, block: sparse.csr_matrix) -> None:
+        values, finite = block.data, np.isfinite(block.data)
+        kinds = {
+            "NaN": np.isnan(values),
+            "infinite": np.isinf(values),
+            "negative": finite & (values < 0),
+            f"too large (over {MAX_VALUE:.0e})": finite & (values > np.float64(MAX_VALUE)),
+        }
+        if not self.faults:
+            at = int(np.logical_or.reduce(list(kinds.values())).argmax())
+            row = int(np.searchsorted(block.indptr, at, "right")) - 1
+            self._first_fault = (self._cells + row, int(block.indices[at]))
+        for kind, mask in kinds.items():
+            if mask.any():
+                self.faults[kind] = self.faults.get(kind, 0) + int(mask.sum())
+
+
+def _whole(values: np.ndarray) -> bool:
+    return bool((values == np.rint(values)).all())
+
+
+def _advice(source: Source) -> str:
+    found = sorted(_layers_of_counts(source), key=lambda name: "count" not in name.lower())
+    if not found:
+        return "give the raw counts" + (" (no layer looks like them)" if source.layers else "")
+    others = f" (so do {listing(found[1:])})" if found[1:] else ""
+    return f"layer {found[0]!r} looks like counts{others}: choose it with {option('layer', found[0])}"
+
+
+def _layers_of_counts(source: Source) -> Iterable[str]:
+    for name, layer in source.layers.items():
+        with suppress(InputError):  # a layer that cannot be read is no advice
+            values = next((piece.data for piece in layer().pieces() if piece.data.any()), None)
+            if values is not None and values.min() >= 0 and values.max() <= MAX_VALUE and _whole(values):
+                yield name

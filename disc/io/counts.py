@@ -1,0 +1,110 @@
+"""A checked count matrix with its names and annotations."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from disc.io.errors import InputError, listing
+from disc.io.limits import block_cells
+from disc.io.spool import runs_of
+from disc.io.store import RowStore
+
+
+class Counts:
+    """Cells x genes, read from a temporary cache that goes when this is closed or collected.
+
+    Made by :func:`open_counts`. Every block is a fresh CSR matrix of type ``dtype`` with sorted indices
+    and neither duplicates nor stored zeros. Reading is safe from several threads.
+    """
+
+    def __init__(
+        self,
+        store: RowStore,
+        obs: pd.DataFrame,
+        var: pd.DataFrame,
+        *,
+        has_gene_names: bool = True,
+        table_of_cells: bool = False,
+    ) -> None:
+        self._store = store
+        self._fingerprint: str | None = None
+        self.obs, self.var = obs, var
+        self.has_gene_names = has_gene_names
+        self.table_of_cells = table_of_cells  # read from a text table with one cell a line
+        self.shape = store.shape
+        self.dtype = store.dtype
+        self.nnz = int(store.offsets[-1])
+
+    @property
+    def cell_names(self) -> pd.Index:
+        return self.obs.index
+
+    @property
+    def gene_names(self) -> pd.Index:
+        return self.var.index
+
+    def rows(self, start: int, stop: int) -> sparse.csr_matrix:
+        """Cells ``start`` to ``stop``; as in a slice, the range may run past the end."""
+        return self.gather([(start, stop)])
+
+    def gather(self, ranges: Iterable[tuple[int, int]] | np.ndarray) -> sparse.csr_matrix:
+        """Several ``(start, stop)`` ranges of cells, stacked in the order given."""
+        bounds = np.asarray(ranges if isinstance(ranges, np.ndarray) else list(ranges), np.int64)
+        starts, stops = np.minimum(bounds.reshape(-1, 2), self.shape[0]).T
+        if (starts < 0).any() or (stops < starts).any():
+            raise IndexError("a range of cells needs 0 <= start <= stop")
+        return self._store.read(starts, stops)
+
+    def blocks(self, cells: int | None = None) -> Iterator[sparse.csr_matrix]:
+        """The whole matrix in order, ``cells`` at a time (by default about 8 MB when dense)."""
+        step = cells or block_cells(self.shape[1])
+        for start in range(0, self.shape[0], step):
+            yield self.rows(start, start + step)
+
+    def take(self, cell_indices: ArrayLike) -> "Counts":
+        """The given cells, in the given order, in a cache of their own."""
+        cells = np.arange(self.shape[0])[np.asarray(cell_indices)]
+        store = RowStore(len(cells), self.shape[1], self._store.scratch)
+        step = block_cells(self.shape[1])
+        for start in range(0, len(cells), step):
+            store.append(self._store.read(*runs_of(cells[start : start + step])))
+        return Counts(
+            store,
+            self.obs.iloc[cells],
+            self.var,
+            has_gene_names=self.has_gene_names,
+            table_of_cells=self.table_of_cells,
+        )
+
+    def column(self, name: str) -> np.ndarray:
+        """One annotation of the cells: a column of ``obs``, or a column attribute of a loom file."""
+        if name not in self.obs.columns:
+            raise InputError(f"the cells have no column {name!r}; their columns are: {listing(self.obs, 40)}")
+        return np.asarray(self.obs[name])
+
+    def fingerprint(self) -> str:
+        """A hash of the shape, gene names and values, whichever container they came from."""
+        if self._fingerprint is None:
+            digest = hashlib.sha256(repr((self.shape, self.gene_names.tolist())).encode())
+            for block in self.blocks():
+                for part in (block.indptr, block.indices, block.data):
+                    digest.update(part)
+            self._fingerprint = digest.hexdigest()
+        return self._fingerprint
+
+    def close(self) -> None:
+        self._store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Counts({self.shape[0]:,} cells x {self.shape[1]:,} genes)"

@@ -1,0 +1,131 @@
+"""A stored matrix as a stream of small pieces, read in the order that suits its layout."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise, product
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from disc.io.errors import InputError
+from disc.io.limits import PIECE, check_shape
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Cells x genes, not yet read.
+
+    With ``by_cell`` the pieces are CSR blocks of consecutive cells. Otherwise each is a COO matrix of
+    the full shape that holds some of the entries. Pieces are floating point and own their data.
+    """
+
+    shape: tuple[int, int]
+    pieces: Callable[[], Iterator[sparse.spmatrix]]
+    by_cell: bool
+
+    def __post_init__(self) -> None:
+        check_shape(*self.shape)
+
+    def transposed(self) -> "Matrix":
+        def pieces() -> Iterator[sparse.coo_matrix]:
+            first = 0
+            for piece in self.pieces():
+                yield placed(piece.T, 0, first, self.shape[::-1])
+                first += piece.shape[0] if self.by_cell else 0
+
+        return Matrix(self.shape[::-1], pieces, by_cell=False)
+
+
+def placed(tile: sparse.spmatrix, cell: int, gene: int, shape: tuple[int, int]) -> sparse.coo_matrix:
+    """The entries of ``tile`` in a matrix of ``shape``, with its corner at ``(cell, gene)``."""
+    entries = tile.tocoo()
+    return sparse.coo_matrix((entries.data, (entries.row + cell, entries.col + gene)), shape=shape)
+
+
+def as_floats(values: np.ndarray) -> np.ndarray:
+    """A copy in the smallest of float32 and float64 that is sure to keep the values."""
+    if values.dtype.kind not in "biuf":
+        raise InputError(f"the matrix holds values of type {values.dtype}, not real numbers")
+    return values.astype(np.float32 if np.can_cast(values.dtype, np.float32) else np.float64)
+
+
+def nonzeros(tile: Any) -> sparse.csr_matrix:
+    """A dense tile as CSR; several times faster than SciPy's conversion."""
+    if hasattr(tile, "compute"):  # Dask
+        tile = tile.compute()
+    if sparse.issparse(tile):
+        return sparse.csr_matrix(tile, dtype=np.float64, copy=True)
+    if np.ma.is_masked(tile):
+        tile = as_floats(tile).filled(np.nan)
+    values = np.ravel(tile)
+    rows, columns = tile.shape
+    at = np.flatnonzero(values != 0)
+    indptr = np.searchsorted(at, np.arange(rows + 1) * columns)
+    indices = at - np.repeat(np.arange(rows) * columns, np.diff(indptr))
+    return sparse.csr_matrix((as_floats(values[at]), indices, indptr), shape=(rows, columns))
+
+
+def dense_matrix(array: Any, *, cells_in_rows: bool = True) -> Matrix:
+    """A NumPy, HDF5, Zarr or Dask array, read in tiles of whole chunks so that each is unpacked once."""
+    if len(array.shape) != 2:
+        raise InputError(f"the matrix has shape {array.shape}; it needs two dimensions, cells x genes")
+    turn = slice(None, None, 1 if cells_in_rows else -1)
+    cells, genes = shape = tuple(map(int, array.shape[turn]))
+    check_shape(cells, genes)
+    chunk = getattr(array, "chunksize", None) or getattr(array, "chunks", None)
+    chunk_cells, chunk_genes = map(min, (chunk or (1, min(array.shape[1], PIECE)))[turn], shape)
+    by_cell = chunk_cells * genes <= 4 * PIECE or chunk_genes == genes
+    width = genes if by_cell else chunk_genes * max(PIECE // (chunk_cells * chunk_genes), 1)
+    height = chunk_cells * max(PIECE // (chunk_cells * width), 1)
+
+    def pieces() -> Iterator[sparse.spmatrix]:
+        for cell, gene in product(range(0, cells, height), range(0, genes, width)):
+            tile = nonzeros(array[(slice(cell, cell + height), slice(gene, gene + width))[turn]])
+            tile = tile if cells_in_rows else tile.T
+            yield tile.tocsr() if by_cell else placed(tile, cell, gene, (cells, genes))
+
+    return Matrix((cells, genes), pieces, by_cell)
+
+
+def compressed_matrix(parts: Any, shape: Any, *, by_cell: bool) -> Matrix:
+    """CSR (``by_cell``) or CSC, given as a mapping with the arrays ``data``, ``indices`` and ``indptr``."""
+    cells, genes = map(int, shape)
+    lines, width = (cells, genes) if by_cell else (genes, cells)
+    data, indices, indptr = (parts[name] for name in ("data", "indices", "indptr"))
+    damaged = InputError(
+        f"the sparse matrix is damaged: its indices do not fit {cells} cells x {genes} genes"
+    )
+
+    def entries(start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
+        where = indices[start:stop]
+        if len(where) and not 0 <= where.min() <= where.max() < width:  # SciPy would not notice
+            raise damaged
+        return as_floats(data[start:stop]), where.astype(np.int32)
+
+    def pieces() -> Iterator[sparse.spmatrix]:
+        if indptr.shape != (lines + 1,):
+            raise damaged
+        offsets = np.asarray(indptr[:], np.int64)
+        total = int(offsets[-1])
+        if offsets[0] or (offsets[1:] < offsets[:-1]).any() or total > min(data.shape[0], indices.shape[0]):
+            raise damaged
+        if by_cell:
+            for first, last in pairwise(cuts(offsets)):
+                bounds = offsets[first : last + 1]
+                block = (*entries(bounds[0], bounds[-1]), bounds - bounds[0])
+                yield sparse.csr_matrix(block, shape=(last - first, genes))
+        else:  # cut by entries, since one gene alone grows with the number of cells
+            for start in range(0, total, PIECE):
+                values, rows = entries(start, min(start + PIECE, total))
+                sizes = np.diff(offsets.clip(start, start + PIECE))
+                columns = np.repeat(np.arange(genes, dtype=np.int32), sizes)
+                yield sparse.coo_matrix((values, (rows, columns)), shape=(cells, genes))
+
+    return Matrix((cells, genes), pieces, by_cell)
+
+
+def cuts(offsets: np.ndarray) -> list[int]:
+    """Where to cut lines with these running totals of entries into pieces of about equal size."""
+    inner = np.searchsorted(offsets, np.arange(PIECE, offsets[-1], PIECE))
+    return sorted({0, *inner.tolist(), len(offsets) - 1})

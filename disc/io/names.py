@@ -1,0 +1,55 @@
+"""What the names of rows and columns reveal: which side holds the cells, and which rows are no genes."""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from disc.io.errors import InputError
+
+_CELL = re.compile(
+    r"(?<![A-Z])[ACGTN]{8,}(?![A-Z])|^(?i:cell|spot|barcode|sample)[ _.-]?\d+$|^[\d.]+x[\d.]+$"
+)
+# Identifiers, and families large or common enough to show in any list of human or mouse symbols.
+_GENE = re.compile(
+    r"ENS[A-Z]*G\d{6,}.*|FBgn\d+|WBGene\d+|AT[1-5]G\d{5}|gene[ _.-]?\d+|M?RP[LS]\d+[AL]?|MT[-.](ND|CO|ATP)\d"
+    r"|(ZNF|ZFP|TMEM|CCDC|LINC|LOC|KIF|RAB|USP|RNF|DDX|CD|SOX|CCL|CXCL|IL|KRT)\d+[A-Z]?|Gm\d{4,}|SLC\d+A\d+"
+    r"|COL\d+A\d|C\d+orf\d+|\w+Rik|NDUF\w+|PSM[A-E]\d+|EIF\d\w*|HLA[-.]\w+|S100\w+|ACTB|GAPDH|MALAT1|B2M",
+    re.IGNORECASE,
+)
+_CELL_HEADING = re.compile(r"(cell|barcode|cell.?barcode|spot|obs)s?.?(id|name)?s?", re.IGNORECASE)
+# Reads that HTSeq and STAR could not assign to a gene.
+_SUMMARIES = [
+    *(
+        prefix + name
+        for prefix in ("__", "")
+        for name in ("no_feature", "ambiguous", "too_low_aQual", "not_aligned", "alignment_not_unique")
+    ),
+    *("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous"),
+]
+
+
+def summary_rows(gene_names: pd.Index) -> np.ndarray:
+    """A mask of the "genes" that are a read counter's totals."""
+    return gene_names.isin(_SUMMARIES)
+
+
+def check_orientation(cell_names: pd.Index, gene_names: pd.Index, advice: str) -> None:
+    """Refuse a matrix whose names say that cells and genes are the other way round."""
+    if _share(_CELL.search, gene_names) > max(0.5, _share(_CELL.search, cell_names)):
+        sign = f"the would-be genes are named like cells ({gene_names[0]!r})"
+    elif _share(_GENE.fullmatch, cell_names) > 0.02 + 4 * _share(_GENE.fullmatch, gene_names):
+        sign = f"the would-be cells are named like genes ({next(filter(_GENE.fullmatch, cell_names))!r})"
+    elif _CELL_HEADING.fullmatch(str(gene_names.name)) and not (
+        _share(_GENE.fullmatch, gene_names) or _share(_CELL.search, cell_names)
+    ):
+        sign = f"the would-be genes are headed {gene_names.name!r}"
+    else:
+        return
+    raise InputError(f"cells and genes seem to be the other way round: {sign}; {advice}")
+
+
+def _share(matches: Callable[[str], object], names: pd.Index) -> float:
+    sample = names[:: max(len(names) // 1000, 1)]
+    return sum(matches(name) is not None for name in sample) / len(sample)

@@ -1,0 +1,135 @@
+"""From any container to checked counts."""
+
+import logging
+import os
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from disc.io.checks import ValueCheck
+from disc.io.counts import Counts
+from disc.io.errors import InputError, listing, option
+from disc.io.names import check_orientation, summary_rows
+from disc.io.readers.files import open_path
+from disc.io.readers.memory import read_memory
+from disc.io.regroup import blocks_by_cell
+from disc.io.source import Choices, Source
+from disc.io.spool import Folder
+from disc.io.store import RowStore
+
+logger = logging.getLogger(__name__)
+
+
+def open_counts(
+    source: Any,
+    *,
+    layer: str | None = None,
+    genome: str | None = None,
+    cells_in_rows: bool | None = None,
+    gene_attribute: str | None = None,
+    cell_attribute: str | None = None,
+    allow_transformed: bool = False,
+    scratch: Folder = None,
+) -> Counts:
+    """Read and check a count matrix, and cache it on disk for quick access by cell.
+
+    Parameters
+    ----------
+    source
+        The path of a loom, h5ad, Zarr, 10x or text matrix; or an AnnData, DataFrame, array or sparse
+        matrix with cells in rows. A `Counts` is returned as it is.
+    layer
+        The layer of a loom file or AnnData to read; ``"raw"`` is an AnnData's ``.raw``.
+    genome
+        The genome to read from 10x data that has several.
+    cells_in_rows
+        Whether the rows of the stored matrix are cells. By default the format decides (text tables have
+        genes in rows), and names that contradict it are refused.
+    gene_attribute, cell_attribute
+        The loom attribute, or column of ``var`` and ``obs``, that holds the names.
+    allow_transformed
+        Accept values that look scaled or log-normalised. Negative values are never accepted.
+    scratch
+        The folder for the cache; by default the system's temporary folder.
+
+    Raises
+    ------
+    InputError
+        If the input cannot be read or is not fit to impute.
+    """
+    if isinstance(source, Counts):
+        return source
+    choices = Choices(layer, genome, gene_attribute, cell_attribute)
+    if not isinstance(source, str | os.PathLike):
+        return _cache(_as_given(read_memory(source, choices), cells_in_rows), allow_transformed, scratch)
+    try:
+        with open_path(Path(source).expanduser(), choices, cells_in_rows) as stored:
+            return _cache(_oriented(stored, cells_in_rows), allow_transformed, scratch)
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from error.__cause__
+    except MemoryError:
+        raise
+    except PermissionError as error:
+        raise InputError(f"{source}: permission to read it is denied") from error
+    except Exception as error:  # the libraries report a damaged file with errors of every type
+        reason = " ".join(str(error).split())[:300] or type(error).__name__
+        raise InputError(f"{source}: cannot be read; it may be truncated or damaged ({reason})") from error
+
+
+def _as_given(source: Source, cells_in_rows: bool | None) -> Source:
+    """Data in memory is never turned or trimmed, since the result has to fit it."""
+    if cells_in_rows is False:
+        raise InputError("in Python the cells are rows; pass the transpose (data.T)")
+    if cells_in_rows is None:
+        advice = (
+            "in Python the cells are rows: pass data.T, or open_counts(data, cells_in_rows=True) if they are"
+        )
+        check_orientation(source.obs.index, source.var.index, advice)
+    if (summaries := summary_rows(source.var.index)).any():
+        raise InputError(
+            f"{listing(source.var.index[summaries])} count unassigned reads, not genes; drop them"
+        )
+    return source
+
+
+def _oriented(source: Source, cells_in_rows: bool | None) -> Source:
+    if cells_in_rows is None:
+        advice = (
+            f"pass {option('cells_in_rows', True)} if the rows are cells, "
+            "or --genes-in-rows (cells_in_rows=False) if they are genes"
+        )
+        check_orientation(source.obs.index, source.var.index, advice)
+    elif cells_in_rows != source.cells_in_rows:
+        turned = source.matrix.transposed()
+        return replace(source, matrix=turned, obs=source.var, var=source.obs, keep_genes=None)
+    return source
+
+
+def _cache(source: Source, allow_transformed: bool, scratch: Folder) -> Counts:
+    keep = ~summary_rows(source.var.index)
+    if not keep.all():
+        logger.info("Left out %s, which count unassigned reads", listing(source.var.index[~keep]))
+    if source.keep_genes is not None:
+        keep &= source.keep_genes
+    var, check = source.var.iloc[np.flatnonzero(keep)], ValueCheck()
+    with ExitStack() as on_failure:
+        store = on_failure.enter_context(closing(RowStore(len(source.obs), len(var), scratch)))
+        for block in blocks_by_cell(source.matrix, scratch):
+            genes = block if keep.all() else block[:, keep]
+            check.add(genes)
+            if not check.faults:
+                store.append(genes)
+        check.refuse_faults(source, var.index)
+        if store.cells_stored != len(source.obs):
+            raise InputError("the matrix changed while it was read")
+        table_of_cells = source.is_table and source.cells_in_rows
+        counts = Counts(
+            store, source.obs, var, has_gene_names=source.has_gene_names, table_of_cells=table_of_cells
+        )
+        if not allow_transformed:
+            check.refuse_transformed(source, counts)
+        on_failure.pop_all()
+    return counts

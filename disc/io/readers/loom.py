@@ -1,0 +1,73 @@
+"""Loom files of any version. Read with h5py, since loompy drops non-ASCII text and rejects some real files."""
+
+import html
+import logging
+import re
+from functools import partial
+
+import h5py
+import pandas as pd
+
+from disc.io.errors import InputError, listing, option
+from disc.io.matrix import dense_matrix
+from disc.io.readers.hdf5_text import is_text, read_text
+from disc.io.source import Choices, Source, choose, numbered, unannotated
+
+logger = logging.getLogger(__name__)
+
+# Where writers put the names, best first; compared without case and punctuation.
+_NAME_ATTRIBUTES = {
+    "gene": "gene varnames genenames genename genesymbol symbol genes index accession ensemblid geneid geneids",
+    "cell": "cellid obsnames cellnames cellname cellids index barcode barcodes cell",
+}
+_REFERENCE = re.compile(r"&(?:#\d+|#x[0-9a-fA-F]+|amp|lt|gt|quot|apos);")
+
+
+def read_loom(root: h5py.File, choices: Choices) -> Source:
+    choices.allow("a loom file", "layer", "gene_attribute", "cell_attribute")
+    layers = {
+        name: partial(dense_matrix, layer, cells_in_rows=False)
+        for name, layer in root.get("layers", {}).items()
+    }
+    if choices.layer is None:
+        matrix = dense_matrix(root["matrix"], cells_in_rows=False)
+    else:
+        matrix = choose("layer", choices.layer, layers)()
+    var, named = _read_attributes(root.get("row_attrs", {}), matrix.shape[1], "gene", choices.gene_attribute)
+    obs, _ = _read_attributes(root.get("col_attrs", {}), matrix.shape[0], "cell", choices.cell_attribute)
+    return Source(matrix, obs, var, cells_in_rows=False, layers=layers, has_gene_names=named)
+
+
+def _read_attributes(
+    group: h5py.Group, size: int, what: str, chosen: str | None
+) -> tuple[pd.DataFrame, bool]:
+    """The attributes with one plain value for each cell or gene, and whether one of them gives the names."""
+    columns = {
+        name: read_text(values, _decode) if is_text(values) else values[:]
+        for name, values in group.items()
+        if isinstance(values, h5py.Dataset)
+        and values.shape[:1] == values.shape != ()
+        and (is_text(values) or values.dtype.kind in "biuf")
+    }
+    for name, values in columns.items():
+        if len(values) != size:
+            raise InputError(f"the attribute {name!r} has {len(values):,} values for {size:,} {what}s")
+    plain = {re.sub(r"[\W_]", "", name).lower(): name for name in sorted(columns, reverse=True)}
+    chosen = chosen or next((plain[name] for name in _NAME_ATTRIBUTES[what].split() if name in plain), None)
+    if chosen is not None:
+        frame = unannotated(choose(f"{what} attribute", chosen, columns))
+    elif what == "gene" and any(values.dtype == object for values in columns.values()):
+        raise InputError(
+            f"no attribute is known to hold the gene names; choose among {listing(columns)} with "
+            f"{option('gene_attribute', 'NAME')}"
+        )
+    else:
+        logger.info("No attribute is known to hold the %s names, so the %ss are numbered", what, what)
+        frame = numbered(size)
+    others = {name: values for name, values in columns.items() if name != chosen}
+    return pd.DataFrame(others, frame.index, copy=False), chosen is not None
+
+
+def _decode(stored: bytes) -> str:
+    text = stored.decode()
+    return _REFERENCE.sub(lambda match: html.unescape(match[0]), text) if "&" in text else text

@@ -1,0 +1,59 @@
+"""Arrays, sparse matrices and DataFrames, with cells in rows."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from disc.io.errors import InputError, listing
+from disc.io.limits import PIECE
+from disc.io.matrix import Matrix, nonzeros
+from disc.io.readers.annotated import matrix_of, read_anndata
+from disc.io.source import Choices, Source, numbered
+
+
+def is_anndata(data: Any) -> bool:
+    """Told by its attributes, which spares importing anndata."""
+    return not isinstance(data, pd.DataFrame) and hasattr(data, "obs") and hasattr(data, "layers")
+
+
+def read_memory(data: Any, choices: Choices) -> Source:
+    if is_anndata(data):
+        return read_anndata(data, choices)
+    choices.allow(f"a {type(data).__name__}")
+    if isinstance(data, pd.DataFrame):
+        obs, var = pd.DataFrame(index=data.index), pd.DataFrame(index=data.columns)
+        named = not data.columns.equals(pd.RangeIndex(data.shape[1]))
+        return Source(_frame_matrix(data), obs, var, cells_in_rows=True, has_gene_names=named)
+    if isinstance(data, list | tuple | np.matrix):
+        data = np.asarray(data)
+    if not (hasattr(data, "shape") and hasattr(data, "dtype")):
+        raise InputError(
+            f"cannot read counts from a {type(data).__name__}; give a path, an AnnData, a DataFrame, "
+            "an array or a sparse matrix"
+        )
+    matrix = matrix_of(data)
+    cells, genes = matrix.shape
+    return Source(matrix, numbered(cells), numbered(genes), cells_in_rows=True, has_gene_names=False)
+
+
+def _frame_matrix(frame: pd.DataFrame) -> Matrix:
+    if text := [name for name, dtype in frame.dtypes.items() if dtype.kind not in "biuf"]:
+        raise InputError(
+            f"the DataFrame has columns that are not numbers: {listing(text)}; drop them, or move the "
+            "names of the cells to the index"
+        )
+    types = set(frame.dtypes)
+    if types and all(isinstance(dtype, pd.SparseDtype) and dtype.fill_value == 0 for dtype in types):
+        return matrix_of(frame.sparse.to_coo())
+    if len(types) == 1 and isinstance(types.pop(), np.dtype):
+        return matrix_of(frame.to_numpy())
+
+    def pieces() -> Iterator[sparse.csr_matrix]:
+        step = max(4 * PIECE // frame.shape[1], 1)
+        for start in range(0, len(frame), step):
+            yield nonzeros(frame.iloc[start : start + step].to_numpy(np.float64, na_value=np.nan))
+
+    return Matrix(frame.shape, pieces, by_cell=True)

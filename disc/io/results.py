@@ -1,0 +1,165 @@
+"""Where an imputer's blocks go: into a file, or back to the caller."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from disc.io.atomic import atomic_path
+from disc.io.blocks import VALUES, Block, Part
+from disc.io.counts import Counts
+from disc.io.errors import InputError
+from disc.io.readers.memory import is_anndata
+from disc.io.writers.annotated import H5adFile, ZarrFolder
+from disc.io.writers.base import Writer
+from disc.io.writers.loom import LoomFile
+from disc.io.writers.table import CsvFile
+
+FORMATS = ("loom", "h5ad", "zarr", "csv")
+
+
+class ResultSink(ABC):
+    """Takes the result of imputing ``counts``, to be kept under ``key`` for the columns ``genes``."""
+
+    def __init__(self, counts: Counts, key: str, genes: np.ndarray | None) -> None:
+        self.counts, self.key, self.genes = counts, key, genes
+        self._columns = slice(None) if genes is None else genes
+        self._cells = 0
+        self._obs: dict[str, Any] = {}
+        self._var: dict[str, Any] = {}
+        self._uns: dict[str, Any] = {}
+
+    def append(self, block: Block) -> None:
+        """Add the next cells, in the input's order."""
+        cells, genes = self.counts.shape
+        if block.values.shape[1:] != (genes,) or self._cells + len(block.values) > cells:
+            raise ValueError(f"a block of shape {block.values.shape} does not fit after cell {self._cells}")
+        if not np.isfinite(block.values).all():
+            raise FloatingPointError("the imputation gave values that are not finite; no result was kept")
+        parts = block.parts().items()
+        self._store({part: rows if part[0] == "obsm" else rows[:, self._columns] for part, rows in parts})
+        self._cells += len(block.values)
+
+    def annotate(
+        self,
+        obs: Mapping[str, Any] | None = None,
+        var: Mapping[str, Any] | None = None,
+        uns: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Add columns with one value for each cell or gene of the input, and entries of ``uns[key]``."""
+        for kept, columns in ((self._obs, obs), (self._var, var)):
+            for name, values in (columns or {}).items():
+                kept[name] = values.array if isinstance(values, pd.Series) else values
+        self._uns.update(uns or {})
+
+    @abstractmethod
+    def _store(self, parts: dict[Part, np.ndarray]) -> None: ...
+
+
+class FileResult(ResultSink):
+    """A result file in the format of its suffix. It appears on a clean exit, and not otherwise."""
+
+    def __init__(
+        self, path: str | os.PathLike[str], counts: Counts, key: str, genes: np.ndarray | None = None
+    ) -> None:
+        super().__init__(counts, key, genes)
+        self.path = Path(path)
+        self._format = self.path.suffix.lower().removeprefix(".")
+        if self._format not in FORMATS:
+            raise InputError(f"cannot write {self.path}: the name must end in one of {', '.join(FORMATS)}")
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            self._writer = self._open(stack.enter_context(atomic_path(self.path)), stack)
+            stack.push(self._finish)
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *failure: Any) -> None:
+        self._stack.__exit__(*failure)
+
+    def _open(self, draft: Path, stack: ExitStack) -> Writer:
+        counts = self.counts
+        if self._format == "loom":
+            return LoomFile(draft, counts.shape[0], stack)
+        if self._format == "csv":
+            return CsvFile(
+                draft, counts.cell_names, counts.gene_names[self._columns], counts.table_of_cells, stack
+            )
+        return (H5adFile if self._format == "h5ad" else ZarrFolder)(
+            draft, counts, self.key, self.genes, stack
+        )
+
+    def _store(self, parts: dict[Part, np.ndarray]) -> None:
+        self._writer.append(parts)
+
+    def _finish(self, failure: type[BaseException] | None, *_: object) -> None:
+        if failure is None:
+            obs, var = self.counts.obs.assign(**self._obs), self.counts.var.assign(**self._var)
+            self._writer.finish(obs, var.iloc[self._columns], {self.key: self._uns})
+
+
+class MemoryResult(ResultSink):
+    """A result for the Python interface. ``data`` is untouched until :meth:`deliver`."""
+
+    def __init__(
+        self, data: Any, counts: Counts, key: str, genes: np.ndarray | None = None, copy: bool = False
+    ) -> None:
+        super().__init__(counts, key, genes)
+        self._data, self._copy = data, copy
+        self._arrays: dict[Part, np.ndarray] = {}
+        if is_anndata(data) and data.isbacked and data.is_view and not copy:
+            raise InputError("a view of a backed AnnData cannot be annotated in place; pass copy=True")
+
+    def _store(self, parts: dict[Part, np.ndarray]) -> None:
+        for part, rows in parts.items():
+            if part not in self._arrays:
+                self._arrays[part] = np.empty((self.counts.shape[0], *rows.shape[1:]), rows.dtype)
+            self._arrays[part][self._cells : self._cells + len(rows)] = rows
+
+    def deliver(self) -> Any:
+        """Annotate an AnnData (returning the copy, if one was asked for), or return the imputed values.
+
+        An array or sparse matrix gives an array; a DataFrame, a path or a `Counts` gives a DataFrame.
+        """
+        if self._cells != self.counts.shape[0]:
+            raise ValueError(f"the result does not hold all {self.counts.shape[0]:,} cells")
+        data, values = self._data, self._arrays[VALUES]
+        if is_anndata(data):
+            if self._copy:
+                data = data.to_memory(copy=True) if data.isbacked else data.copy()
+            elif data.is_view:
+                data._init_as_actual(data.copy())  # as scanpy does; anndata would do it with a warning
+            self._annotate_anndata(data)
+            return data if self._copy else None
+        if isinstance(data, pd.DataFrame):
+            return pd.DataFrame(values, data.index, data.columns[self._columns], copy=False)
+        if isinstance(data, str | os.PathLike | Counts):
+            return pd.DataFrame(
+                values, self.counts.cell_names, self.counts.gene_names[self._columns], copy=False
+            )
+        return values
+
+    def _annotate_anndata(self, data: Any) -> None:
+        names = self.counts.gene_names
+        # `.raw` may have other genes than the AnnData around it; names from a var column do not.
+        same_genes = self.counts.var.get("var_names", names).tolist() == data.var_names.tolist()
+        for (kind, key), array in self._arrays.items():
+            key = key or self.key
+            if kind == "obsm":
+                data.obsm[key] = array
+            elif same_genes and self.genes is None:
+                data.layers[key] = array
+            else:  # a layer must have the full shape
+                data.obsm[key] = pd.DataFrame(array, data.obs_names, names[self._columns], copy=False)
+        for name, values in self._obs.items():
+            data.obs[name] = values
+        for name, values in self._var.items():
+            by_gene = pd.Series(values, names)[~names.duplicated()]
+            data.var[name] = values if same_genes else by_gene.reindex(data.var_names).array
+        data.uns[self.key] = self._uns

@@ -1,0 +1,96 @@
+"""An append-only array in a nameless temporary file."""
+
+import os
+import tempfile
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from disc.io.errors import InputError
+from disc.io.limits import PIECE
+
+Folder = str | os.PathLike[str] | None
+
+
+class Spool:
+    """Rows of one type and shape, kept on disk.
+
+    The system removes the file when the process ends, however it ends. It is read with plain reads,
+    because the pages of a memory map would count towards the memory of the process.
+    """
+
+    def __init__(self, dtype: DTypeLike, folder: Folder, row_shape: tuple[int, ...] = ()) -> None:
+        self.dtype = np.dtype(dtype)
+        self.length = 0
+        self._row_shape = row_shape
+        self._row_bytes = self.dtype.itemsize * int(np.prod(row_shape))
+        self._folder = Path(folder or tempfile.gettempdir())
+        self._lock = threading.Lock()
+        with self._writing():
+            self._folder.mkdir(parents=True, exist_ok=True)
+            self._file = tempfile.TemporaryFile(dir=self._folder, buffering=0)  # noqa: SIM115
+
+    def close(self) -> None:
+        self._file.close()
+
+    def __del__(self) -> None:
+        if hasattr(self, "_file"):
+            self.close()
+
+    def append(self, rows: np.ndarray) -> None:
+        """Add rows. Floats wider than the earlier ones widen those, so that no value is rounded."""
+        if rows.dtype.kind == "f" and not np.can_cast(rows.dtype, self.dtype):
+            self._widen(np.result_type(rows.dtype, self.dtype))
+        rest = np.ascontiguousarray(rows, self.dtype).reshape(-1).view(np.uint8).data
+        with self._lock, self._writing():
+            self._file.seek(0, os.SEEK_END)
+            while rest:
+                rest = rest[self._file.write(rest) :]
+            self.length += len(rows)
+
+    def read(self, starts: Iterable[int], stops: Iterable[int]) -> np.ndarray:
+        """The rows of several ranges, stacked. Safe to call from several threads."""
+        begins, ends = np.asarray(starts, np.int64), np.asarray(stops, np.int64)
+        rows = np.empty((int((ends - begins).sum()), *self._row_shape), self.dtype)
+        target, filled = rows.reshape(-1).view(np.uint8).data, 0
+        for at, end in zip(
+            (begins * self._row_bytes).tolist(), (ends * self._row_bytes).tolist(), strict=True
+        ):
+            while at < end:
+                size = self._read_into(target[filled : filled + end - at], at)
+                if not size:
+                    raise OSError(f"temporary data in {self._folder} ends early")
+                at, filled = at + size, filled + size
+        return rows
+
+    def _widen(self, dtype: np.dtype) -> None:
+        wide = Spool(dtype, self._folder, self._row_shape)
+        step = max(PIECE // self._row_bytes, 1)
+        for start in range(0, self.length, step):
+            wide.append(self.read([start], [min(start + step, self.length)]))
+        self.__dict__, wide.__dict__ = wide.__dict__, self.__dict__
+        wide.close()
+
+    def _read_into(self, target: memoryview, offset: int) -> int:
+        if hasattr(os, "preadv"):  # no shared position, so forked processes can read too
+            return os.preadv(self._file.fileno(), [target[: 2**30]], offset)
+        with self._lock:
+            self._file.seek(offset)
+            return self._file.readinto(target)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise InputError(f"cannot write temporary data in {self._folder}: {error.strerror}") from error
+
+
+def runs_of(indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The starts and stops of the stretches of consecutive numbers in ``indices``, which is not empty."""
+    breaks = np.flatnonzero(np.diff(indices) != 1)
+    return indices[np.r_[0, breaks + 1]], indices[np.r_[breaks, -1]] + 1

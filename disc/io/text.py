@@ -1,0 +1,34 @@
+"""Lines of a UTF-8 text file, compressed or not."""
+
+import bz2
+import gzip
+import lzma
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from disc.io.errors import InputError
+from disc.io.limits import MAX_LINE
+
+FORMULA_START = r"'*[-=+@\t\r]"  # the CSV writer puts an apostrophe before it, and the reader takes that off
+OPENERS: dict[str, Callable[..., TextIO]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}  # type: ignore[dict-item]
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
+    """Any line ending reads as a newline, and a byte-order mark is dropped."""
+    try:
+        with OPENERS.get(path.suffix.lower(), open)(path, "rt", encoding="utf-8-sig") as file:
+            yield file
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path.name} is not UTF-8 text; if it is a table, save it as CSV UTF-8") from error
+
+
+def text_lines(path: Path) -> Iterator[str]:
+    """The lines without their endings."""
+    with open_text(path) as file:
+        while line := file.readline(MAX_LINE + 1):
+            if len(line) > MAX_LINE:
+                raise InputError(f"{path.name} has a line past the limit of {MAX_LINE:,} characters")
+            yield line.removesuffix("\n")

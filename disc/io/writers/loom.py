@@ -1,0 +1,98 @@
+"""Loom 2.0.1, whose fixed-length ASCII strings every loom reader takes."""
+
+import html
+import json
+import os
+from collections.abc import Iterable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Self
+
+import h5py
+import numpy as np
+import pandas as pd
+
+from disc.io.atomic import atomic_path
+from disc.io.blocks import VALUES, Part
+from disc.io.limits import NAMES_PIECE
+from disc.io.source import unannotated
+from disc.io.writers.base import Writer, WriteRows, safe_key, with_safe_keys
+from disc.io.writers.hdf5 import create_dense, create_hdf5
+
+
+class LoomFile(Writer):
+    def __init__(self, path: Path, cells: int, stack: ExitStack) -> None:
+        super().__init__(cells, stack)
+        self._root = stack.enter_context(create_hdf5(path))
+        self._root.attrs["LOOM_SPEC_VERSION"] = np.bytes_("2.0.1")
+        for name in ("layers", "row_attrs", "col_attrs", "row_graphs", "col_graphs"):
+            self._root.create_group(name)
+
+    def create(self, part: Part, first_rows: np.ndarray) -> WriteRows:
+        kind, key = part
+        name = {"values": "matrix", "layers": "layers/", "obsm": "col_attrs/"}[kind] + (key and safe_key(key))
+        return create_dense(self._root, name, self.cells, _numeric(first_rows), cells_in_rows=kind == "obsm")
+
+    def annotate(self, obs: pd.DataFrame, var: pd.DataFrame, uns: dict[str, Any]) -> None:
+        for group, names, frame in (
+            (self._root["col_attrs"], "CellID", obs),
+            (self._root["row_attrs"], "Gene", var),
+        ):
+            _write_text(group, names, frame.index.to_numpy())
+            for key, column in with_safe_keys(frame, taken=tuple(group)).items():
+                values = np.asarray(column)
+                if values.dtype.kind in "biuf":
+                    group[key] = _numeric(values)
+                else:
+                    _write_text(group, key, values)
+        for key, value in uns.items():
+            # Of variable length, since a fixed-length attribute ends at 64 kB.
+            self._root.attrs[key] = json.dumps(value, default=lambda item: np.asarray(item).tolist())
+
+
+class LoomWriter:
+    """Write a loom file from blocks of cells x rows. It appears on a clean exit, and not otherwise."""
+
+    def __init__(
+        self, path: str | os.PathLike[str], row_names: Iterable[str], cell_names: Iterable[str]
+    ) -> None:
+        self._path = path
+        self._obs, self._var = unannotated(cell_names), unannotated(row_names)
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            self._file = LoomFile(stack.enter_context(atomic_path(self._path)), len(self._obs), stack)
+            stack.push(self._finish)
+            self._stack = stack.pop_all()
+        return self
+
+    def append(self, values: np.ndarray) -> None:
+        if values.shape[1:] != (len(self._var),):
+            raise ValueError(f"a block of shape {values.shape} does not have {len(self._var)} columns")
+        self._file.append({VALUES: values})
+
+    def _finish(self, failure: type[BaseException] | None, *_: object) -> None:
+        if failure is None:
+            self._file.finish(self._obs, self._var, {})
+
+    def __exit__(self, *failure: Any) -> None:
+        self._stack.__exit__(*failure)
+
+
+def _numeric(values: np.ndarray) -> np.ndarray:
+    return values.view(np.uint8) if values.dtype == bool else values  # loom has no booleans
+
+
+def _write_text(group: h5py.Group, name: str, values: np.ndarray) -> None:
+    width = max(map(len, map(_encode, values)))
+    dataset = group.create_dataset(name, (len(values),), f"S{max(width, 1)}")
+    for start in range(0, len(values), NAMES_PIECE):
+        piece = values[start : start + NAMES_PIECE]
+        dataset[start : start + len(piece)] = np.array([_encode(item) for item in piece], dataset.dtype)
+
+
+def _encode(item: Any) -> bytes:
+    text = item if isinstance(item, str) else "" if pd.isna(item) is True else str(item)
+    if "&" in text and html.unescape(text) != text:
+        text = text.replace("&", "&amp;")
+    return text.encode("ascii", "xmlcharrefreplace")

@@ -1,0 +1,75 @@
+"""CSV: the result alone, with the names of cells and genes."""
+
+import re
+from collections.abc import Iterable
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from disc.io.blocks import VALUES, Part
+from disc.io.limits import NAMES_PIECE
+from disc.io.spool import Spool
+from disc.io.text import FORMULA_START
+from disc.io.writers.base import Writer, WriteRows
+
+
+class CsvFile(Writer):
+    """Genes are rows, as the reader expects, unless the input was a table with cells in rows."""
+
+    def __init__(
+        self, path: Path, cell_names: pd.Index, gene_names: pd.Index, cells_in_rows: bool, stack: ExitStack
+    ) -> None:
+        super().__init__(len(cell_names), stack)
+        self._file = stack.enter_context(path.open("wb"))
+        self._folder, self._cells_in_rows = path.parent, cells_in_rows
+        self._row_names, columns = (cell_names, gene_names) if cells_in_rows else (gene_names, cell_names)
+        self._block_sizes: list[int] = []
+        self._file.write(b'""')
+        self._file.writelines(b"," + _field(name) for name in columns)
+        self._file.write(b"\n")
+
+    def create(self, part: Part, first_rows: np.ndarray) -> WriteRows:
+        if part != VALUES:
+            return lambda start, rows: None
+        if self._cells_in_rows:
+            return lambda start, rows: self._write_lines(self._row_names[start : start + len(rows)], rows)
+        self._turned = self.stack.enter_context(closing(Spool(first_rows.dtype, self._folder)))
+        return self._spool_turned
+
+    def annotate(self, obs: pd.DataFrame, var: pd.DataFrame, uns: dict[str, Any]) -> None:
+        if not self._cells_in_rows:
+            sizes = np.array(self._block_sizes)
+            starts = (np.cumsum(sizes) - sizes) * len(var)
+            rows = (
+                self._turned.read(starts + gene * sizes, starts + (gene + 1) * sizes)
+                for gene in range(len(var))
+            )
+            self._write_lines(self._row_names, rows)
+
+    def _spool_turned(self, start: int, rows: np.ndarray) -> None:
+        self._turned.append(rows.T.ravel())
+        self._block_sizes.append(len(rows))
+
+    def _write_lines(self, names: pd.Index, rows: Iterable[np.ndarray]) -> None:
+        for name, row in zip(names, rows, strict=True):
+            self._file.write(_field(name))
+            self._file.writelines(
+                _numbers(row[at : at + NAMES_PIECE]) for at in range(0, len(row), NAMES_PIECE)
+            )
+            self._file.write(b"\n")
+
+
+def _field(name: str) -> bytes:
+    """Quoted, and behind an apostrophe where a spreadsheet would run the name as a formula."""
+    guard = "'" if re.match(FORMULA_START, name) else ""
+    return ('"' + guard + name.replace('"', '""') + '"').encode()
+
+
+def _numbers(values: np.ndarray) -> bytes:
+    """Digits enough to read back the same values. Zeros, often the majority, skip the formatting."""
+    nonzero = values != 0
+    template = np.where(nonzero, b",%.9g" if values.itemsize <= 4 else b",%a", b",0")
+    return template.tobytes().replace(b"\0", b"") % tuple(values[nonzero].tolist())
