@@ -15,6 +15,11 @@ FORMULA_START = r"'*[-=+@\t\r]"  # the CSV writer puts an apostrophe before it, 
 OPENERS: dict[str, Callable[..., TextIO]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}  # type: ignore[dict-item]
 
 
+def plain_name(path: Path) -> str:
+    """The name of the file without the suffix of its compression."""
+    return path.stem if path.suffix.lower() in OPENERS else path.name
+
+
 @contextmanager
 def open_text(path: Path) -> Iterator[TextIO]:
     """Any line ending reads as a newline, and a byte-order mark is dropped."""

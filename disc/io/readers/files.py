@@ -9,17 +9,68 @@ import h5py
 from disc.io.errors import InputError, listing
 from disc.io.readers.annotated import read_stored_anndata
 from disc.io.readers.loom import read_loom
+from disc.io.readers.table import read_table
+from disc.io.readers.tenx import genomes_in, is_market, read_tenx_hdf5, read_tenx_text
 from disc.io.source import Choices, Source
+from disc.io.text import plain_name
+
+_NOT_READ = {
+    (".tar", ".tgz", ".zip", ".7z", ".zst"): "this is an archive; unpack it first",
+    (
+        ".rds",
+        ".rdata",
+        ".rda",
+        ".h5seurat",
+    ): "this is an R object; export its counts as h5ad, loom or 10x files",
+    (".xls", ".xlsx", ".ods"): "this is a spreadsheet; save it as CSV UTF-8",
+    (".h5mu",): "this is MuData; save its RNA modality as h5ad",
+    (".npy", ".npz", ".parquet", ".pkl"): "this format is not read; load it in Python and pass the matrix",
+}
+_HDF5_SUFFIXES = (".h5", ".h5ad", ".hdf5", ".loom")
 
 
 @contextmanager
 def open_path(path: Path, choices: Choices, cells_in_rows: bool | None) -> Iterator[Source]:
     if not path.exists():
         raise InputError("no such file or folder")
-    with h5py.File(path, "r") as root:
-        if isinstance(root.get("matrix"), h5py.Dataset):
-            yield read_loom(root, choices)
-        elif "obs" in root and "var" in root:
-            yield read_stored_anndata(root, choices)
-        else:
-            raise InputError(f"this HDF5 file is not loom, h5ad or a 10x matrix; it holds {listing(root)}")
+    if path.is_dir():
+        is_zarr = any((path / name).exists() for name in ("zarr.json", ".zgroup"))
+        yield _read_zarr(path, choices) if is_zarr else read_tenx_text(path, choices)
+        return
+    if not path.is_file():
+        raise InputError("this is a pipe or device, which cannot be read twice; save it to a file")
+    name = plain_name(path).lower()
+    for suffixes, advice in _NOT_READ.items():
+        if name.endswith(suffixes):
+            raise InputError(advice)
+    if h5py.is_hdf5(path):
+        with h5py.File(path, "r") as root:
+            yield _read_hdf5(root, choices)
+    elif name.endswith(_HDF5_SUFFIXES):
+        packed = name != path.name.lower()
+        raise InputError(
+            "unpack it first" if packed else "this is not an HDF5 file; is it empty or misnamed?"
+        )
+    elif is_market(path):
+        yield read_tenx_text(path, choices)
+    else:
+        yield read_table(path, choices, bool(cells_in_rows))
+
+
+def _read_hdf5(root: h5py.File, choices: Choices) -> Source:
+    if isinstance(root.get("matrix"), h5py.Dataset):
+        return read_loom(root, choices)
+    if "obs" in root and "var" in root:
+        return read_stored_anndata(root, choices)
+    if genomes_in(root):
+        return read_tenx_hdf5(root, choices)
+    raise InputError(f"this HDF5 file is not loom, h5ad or a 10x matrix; it holds: {listing(root)}")
+
+
+def _read_zarr(path: Path, choices: Choices) -> Source:
+    import zarr
+
+    root = zarr.open_group(path, mode="r", use_consolidated=False)
+    if "obs" not in root or "var" not in root:
+        raise InputError("this Zarr folder is not an AnnData: it has no obs and var")
+    return read_stored_anndata(root, choices)

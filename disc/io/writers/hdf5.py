@@ -30,7 +30,11 @@ def create_dense(
     turn = slice(None, None, 1 if cells_in_rows else -1)
     width = first_rows.shape[1]
     chunk = (min(CELL_CHUNK, cells), -(-width // -(-width // 1024)))
-    dataset = group.create_dataset(name, (cells, width)[turn], first_rows.dtype, chunks=chunk[turn])
+    # gzip, the one filter that every HDF5 reader has, is only quick on masks and on mostly zeros.
+    quick = first_rows.itemsize == 1 or np.count_nonzero(first_rows) <= 0.1 * first_rows.size
+    dataset = group.create_dataset(
+        name, (cells, width)[turn], first_rows.dtype, chunks=chunk[turn], compression=1 if quick else None
+    )
 
     def write(start: int, rows: np.ndarray) -> None:
         dataset[(slice(start, start + len(rows)), slice(None))[turn]] = rows if cells_in_rows else rows.T
