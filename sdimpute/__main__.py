@@ -1,0 +1,5 @@
+import sys
+
+from sdimpute.cli import main
+
+sys.exit(main())

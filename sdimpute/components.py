@@ -1,0 +1,103 @@
+"""Normalisation and principal components: the space in which cells are clustered and compared."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_matrix
+from scipy.sparse.linalg import LinearOperator, eigsh
+
+from sdimpute.census import Census
+from sdimpute.settings import Settings
+
+# Up to here the cells' inner products are the fastest way to the leading components.
+FEW_CELLS = 1_000
+# "All components" has as many as there are cells. Past this size k-means gets the leading ones.
+ALL_COMPONENTS_CELLS = 3_000
+LEADING_COMPONENTS = 50
+# The components of a larger data set are fitted on a sample within both bounds.
+SAMPLE_CELLS = 30_000
+SAMPLE_ENTRIES = 30_000_000
+_GENES_AT_ONCE = 4_096
+
+Projection = Callable[[csr_matrix], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Components:
+    """The cells that the components were fitted on, and a way to place the others."""
+
+    cells: np.ndarray  # (fitted,), rising
+    scores: np.ndarray  # fitted x components
+    projection: Projection | None  # None when every cell with counts was fitted
+
+    def locate(self, cells: np.ndarray, rows: csr_matrix) -> np.ndarray:
+        """Cells x components, from the cells' numbers and their values."""
+        if self.projection is None:
+            return self.scores[np.searchsorted(self.cells, cells)]
+        return self.projection(rows)
+
+
+def principal_components(census: Census, settings: Settings, count: int | None) -> Components:
+    """Centred, unscaled PCA of the cells that have counts: `count` components, or all for None."""
+    cells = all_cells = np.flatnonzero(census.detected_genes)
+    if settings.variant.samples_large_data:
+        affordable = int(SAMPLE_ENTRIES / census.detected_genes[cells].mean())
+        cells = census.sample(cells, min(SAMPLE_CELLS, max(affordable, FEW_CELLS + 1)))
+    matrix = transform(census.read(cells), settings)
+
+    if len(cells) <= (FEW_CELLS if count else ALL_COMPONENTS_CELLS):
+        return Components(cells, _scores_from_inner_products(matrix, count or len(cells)), None)
+
+    axes = _leading_axes(matrix, count or LEADING_COMPONENTS)
+    centre = np.asarray(matrix.mean(axis=0)) @ axes
+    scores = matrix @ axes - centre
+    if len(cells) == len(all_cells):
+        return Components(cells, scores, None)
+    return Components(cells, scores, lambda rows: transform(rows, settings) @ axes - centre)
+
+
+def transform(rows: csr_matrix, settings: Settings) -> csr_matrix:
+    """The package's log2(CPM + 1 + 1), less its value at 0: centring removes that, and zeros stay sparse."""
+    values = csr_matrix((rows.data.astype(np.float64), rows.indices, rows.indptr), shape=rows.shape)
+    if settings.normalize:
+        values.data /= np.repeat(values @ np.ones(rows.shape[1]), np.diff(rows.indptr))
+        values.data *= 1e6
+    if settings.log:
+        values.data /= 2 if settings.normalize else 1
+        np.log1p(values.data, out=values.data)
+        values.data /= np.log(2)
+    return values
+
+
+def _scores_from_inner_products(matrix: csr_matrix, count: int) -> np.ndarray:
+    cells, genes = matrix.shape
+    products = np.zeros((cells, cells))
+    for start in range(0, genes, _GENES_AT_ONCE):
+        part = matrix[:, start : start + _GENES_AT_ONCE].toarray()
+        part -= part.mean(axis=0)
+        products += part @ part.T
+    variances, directions = np.linalg.eigh(products)
+    variances, directions = variances[::-1][:count], directions[:, ::-1][:, :count]
+    # The root would turn rounding noise of 1e-16 into distances of 1e-8 between identical cells.
+    variances[variances < 1e-13 * variances[0]] = 0
+    return directions * np.sqrt(variances)
+
+
+def _leading_axes(matrix: csr_matrix, count: int) -> np.ndarray:
+    """Genes x components, for a matrix of many cells."""
+    genes = matrix.shape[1]
+    mean = np.asarray(matrix.mean(axis=0)).ravel()
+    if genes <= 2 * count:
+        centred = matrix.toarray() - mean
+        return np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, :count]
+
+    # A shift of all eigenvalues leaves the axes as they are, and lets ARPACK cope when all cells are alike.
+    shift = 1e-9 * (matrix.data @ matrix.data)
+
+    def scatter(axis: np.ndarray) -> np.ndarray:
+        return matrix.T @ (matrix @ axis - mean @ axis) + shift * axis
+
+    operator = LinearOperator((genes, genes), scatter, dtype=np.float64)
+    start = np.random.default_rng(0).standard_normal(genes)
+    return eigsh(operator, count, v0=start, tol=1e-12)[1][:, ::-1].copy()

@@ -1,0 +1,91 @@
+"""A text file of labels: one a line in the cells' order, or beside the cells' names in any order."""
+
+import csv
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from disc.io import InputError
+from disc.io.text import text_lines
+
+_HEADING = re.compile(r"x|v1|.*(label|cluster|type|block|group|class|ident|annotation)s?", re.IGNORECASE)
+_LAYOUT = "give two columns, the cells' names and their labels, or one label a line in the cells' order"
+
+
+def read_label_file(path: Path, cell_names: pd.Index) -> np.ndarray:
+    """One label for each of `cell_names`."""
+    table = _read_table(path, cell_names)
+    if table.shape[1] > 1:
+        named = table.apply(lambda column: cell_names.isin(column).sum())
+        if named.max() > len(cell_names) / 2:
+            # Titles, the heading and cells that were filtered out since all go with the unknown names.
+            table = table[table[named.idxmax()].isin(cell_names)]
+            names = pd.Index(table.pop(named.idxmax()))
+            return labels_by_name(names, _label_column(table, path), cell_names, str(path))
+    return _labels_by_position(table, cell_names, path)
+
+
+def labels_by_name(names: pd.Index, labels: np.ndarray, cell_names: pd.Index, origin: str) -> np.ndarray:
+    """Bring `labels`, which belong to `names`, into the order of `cell_names`."""
+    if names.equals(cell_names):
+        return labels
+    pairs = pd.DataFrame({"name": names, "label": labels}).drop_duplicates().set_index("name")["label"]
+    if pairs.index.has_duplicates:
+        repeated = pairs.index[pairs.index.duplicated()][0]
+        raise InputError(f"{origin} gives the cell {repeated!r} more than one label")
+    if len(absent := cell_names.difference(pairs.index, sort=False)):
+        raise InputError(
+            f"{origin} lacks {len(absent):,} of the cells, the first {absent[0]!r}; "
+            "list them, with NA as the label if they are to stay unchanged"
+        )
+    return pairs.loc[cell_names].to_numpy()
+
+
+def _read_table(path: Path, cell_names: pd.Index) -> pd.DataFrame:
+    """The fields as text, without comments and blank lines."""
+    lines = [line for line in text_lines(path) if line.strip(' \t,;"') and not line.startswith("#")]
+    if not lines:
+        raise InputError(f"{path} holds no labels")
+    separator = next((mark for mark in "\t;," if sum(mark in line for line in lines) > len(lines) / 2), None)
+    if separator is None:
+        # A space may be part of a label, so it separates only in R's quoting or behind a cell's name.
+        starts_with_name = pd.Index([line.split()[0] for line in lines]).isin(cell_names).mean() > 0.5
+        separator = " " if starts_with_name or '" ' in lines[-1].strip() else "\t"
+    try:
+        rows = [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines]
+    except csv.Error as error:
+        raise InputError(f"{path} is no table of labels ({error}); {_LAYOUT}") from error
+    return pd.DataFrame([[field.strip() for field in row] for row in rows]).fillna("")
+
+
+def _labels_by_position(table: pd.DataFrame, cell_names: pd.Index, path: Path) -> np.ndarray:
+    cells = len(cell_names)
+    first_is_unique = (table == table.iloc[0]).all(axis=1).sum() == 1
+    says_heading = first_is_unique and table.iloc[0].str.fullmatch(_HEADING).any()
+    if says_heading or (first_is_unique and len(table) == cells + 1):
+        table = table.iloc[1:]
+    columns = _content(table)
+    if columns.shape[1] > 1 or (len(table) > 3 and columns.squeeze(axis=1).is_unique):
+        raise InputError(f"{path} does not hold the cells' names, such as {cell_names[0]!r}; {_LAYOUT}")
+    if len(table) != cells:
+        raise InputError(f"{path} has {len(table):,} labels for {cells:,} cells; {_LAYOUT}")
+    return _label_column(table, path)
+
+
+def _label_column(table: pd.DataFrame, path: Path) -> np.ndarray:
+    columns = _content(table)
+    if columns.shape[1] != 1:
+        raise InputError(f"{path} has {columns.shape[1]} columns that could be the labels; {_LAYOUT}")
+    return columns.iloc[:, 0].to_numpy()
+
+
+def _content(table: pd.DataFrame) -> pd.DataFrame:
+    """Without empty columns, and without the row numbers that R and pandas put in front."""
+    table = table.loc[:, (table != "").any()]
+    if table.shape[1] > 1 and table.iloc[:, 0].str.isdecimal().all():
+        numbers = table.iloc[:, 0].astype(float)
+        if (numbers.diff().iloc[1:] > 0).all():
+            return table.iloc[:, 1:]
+    return table

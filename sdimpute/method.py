@@ -1,0 +1,136 @@
+"""SDImpute on one sample, in the order of the paper's methods."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from disc.io import Block, Tally
+from sdimpute.census import Census
+from sdimpute.clustering import cluster_cells
+from sdimpute.components import principal_components
+from sdimpute.dropout import DropoutModel, fit_dropout_model, mostly_zero
+from sdimpute.entries import select_columns
+from sdimpute.filling import Filler
+from sdimpute.genes import GeneStatistics, gene_statistics, sampling_zero_chance
+from sdimpute.limits import check_blocks
+from sdimpute.settings import Settings
+
+SMALLEST_BLOCK = 3
+
+Pieces = Iterator[tuple[np.ndarray, Block]]  # cell numbers, and the result for those cells
+
+
+@dataclass(frozen=True)
+class Output:
+    """What to compute for each cell, and where to count the changes."""
+
+    dtype: np.dtype
+    genes: np.ndarray | None  # columns; None for all
+    details: bool  # also the dropout index and the mask of changed entries
+    tally: Tally
+
+
+class SampleImputation:
+    """Finds the `blocks` when made; `pieces` then imputes them. `notes` say what was left unchanged."""
+
+    def __init__(self, census: Census, labels: pd.Categorical | None, settings: Settings) -> None:
+        self._census, self._settings = census, settings
+        self.notes: list[str] = []
+        has_counts = census.detected_genes > 0
+        self._note_unchanged(~has_counts, "without any counts")
+        if not has_counts.any():
+            self.blocks = pd.Categorical([None] * len(has_counts), pd.Index([], dtype=object))
+            return
+
+        # 1. Normalise, and place the cells by their principal components.
+        variant = settings.variant
+        wanted = variant.block_components if labels is None else variant.kernel_components
+        self._components = principal_components(census, settings, wanted)
+
+        # 2. Divide the cells into blocks.
+        if labels is None:
+            codes = cluster_cells(census, self._components, settings)
+            names = pd.Index([str(number + 1) for number in range(codes.max() + 1)], dtype=object)
+            if len(names) < (lowest := settings.k or settings.k_range[0]):
+                self.notes.append(f"K is {len(names)}: there are too few different cells for {lowest}")
+        else:
+            codes, names = np.where(has_counts, labels.codes, -1), labels.categories
+            self._note_unchanged(has_counts & (codes < 0), "without a label")
+        self.blocks = pd.Categorical.from_codes(codes, names).remove_unused_categories()
+        if not variant.safeguarded:
+            check_blocks(census, self.blocks.codes)
+
+    def pieces(self, output: Output) -> Pieces:
+        """Every cell once, block by block."""
+        self._lacks_donors = np.False_
+        yield from self._results(np.flatnonzero(self.blocks.codes < 0), output)
+        for code, name in enumerate(self.blocks.categories):
+            yield from self._impute_block(name, np.flatnonzero(self.blocks.codes == code), output)
+        if genes := np.count_nonzero(self._lacks_donors):
+            fate = "kept their values" if self._settings.variant.donors_from_block else "were set to 0"
+            self.notes.append(f"Genes without a donor in some block {fate} there: {genes:,}")
+
+    def _impute_block(self, name: str, members: np.ndarray, output: Output) -> Pieces:
+        census, settings = self._census, self._settings
+        if settings.variant.safeguarded and len(members) < SMALLEST_BLOCK:
+            self.notes.append(f"Left block {name} unchanged: it has fewer than {SMALLEST_BLOCK} cells")
+            return self._results(members, output)
+
+        # 3. Give each entry a dropout index, from the statistics of the block's genes.
+        statistics = gene_statistics(census, members)
+        model = self._dropout_model(name, statistics)
+        if model is None:
+            return self._results(members, output)
+
+        # 4. Replace each entry whose index is high by a kernel-weighted mean of those whose index is low.
+        zero_chance = sampling_zero_chance(statistics) * settings.variant.spares_sampling_zeros
+        if output.genes is not None:
+            model, zero_chance = model.for_genes(output.genes), zero_chance[output.genes]
+        filler = Filler(census, self._components, members, output.genes, model, zero_chance, settings)
+        self._lacks_donors = self._lacks_donors | filler.has_no_donor
+        return self._results(members, output, filler)
+
+    def _dropout_model(self, name: str, statistics: GeneStatistics) -> DropoutModel | None:
+        """None where the regression says nothing about dropouts; the R package carries on regardless."""
+        variant, threshold = self._settings.variant, self._settings.threshold
+        if not variant.safeguarded:
+            return fit_dropout_model(statistics, threshold, variant)
+        outcome = mostly_zero(statistics, threshold)
+        if outcome.all() or not outcome.any():
+            self.notes.append(
+                f"Left block {name} unchanged: {'every' if outcome.all() else 'no'} gene is 0 in over "
+                f"{threshold:.0%} of its cells, so the regression has one class"
+            )
+            return None
+        model = fit_dropout_model(statistics, threshold, variant)
+        if model.slope >= 0:  # high values would be the suspects, and be replaced by zeros
+            self.notes.append(f"Left block {name} unchanged: its zeros do not grow rarer with expression")
+            return None
+        if statistics.mean[outcome].max() < statistics.mean[~outcome].min():
+            self.notes.append(
+                f"The regression of block {name} separates its genes perfectly; "
+                f"values above {-model.intercept / model.slope:.3g} were left unchanged"
+            )
+        return model
+
+    def _results(self, members: np.ndarray, output: Output, filler: Filler | None = None) -> Pieces:
+        """These cells filled, or as they are without a `filler`."""
+        for cells, rows in self._census.tiles(members):
+            before = select_columns(rows, output.genes)
+            values = (
+                filler.fill(cells, rows, output.dtype) if filler else before.astype(output.dtype).toarray()
+            )
+            output.tally.add(before, values)
+            block = Block(values)
+            if output.details:
+                index = filler.model.index(before) if filler else np.zeros(before.shape)
+                block.layers["dropout_index"] = index.astype(output.dtype)
+                block.layers["changed"] = values != before.toarray()
+            yield cells, block
+
+    def _note_unchanged(self, is_odd: np.ndarray, oddity: str) -> None:
+        if is_odd.any():
+            first = self._census.counts.cell_names[is_odd.argmax()]
+            self.notes.append(f"Left cells {oddity} unchanged: {is_odd.sum():,}, the first {first!r}")

@@ -1,0 +1,103 @@
+"""The settings of a run, checked before any input is read."""
+
+import logging
+from dataclasses import asdict, dataclass
+from numbers import Integral, Real
+from typing import Any
+
+from disc.io import InputError
+from sdimpute.variants import REPAIRED, VARIANTS, Variant
+
+logger = logging.getLogger("sdimpute")
+
+NEIGHBORS = 15
+THRESHOLD = 0.5
+CRITERIA = ("asw", "ch")
+MAX_K = 1_000
+MAX_K_RANGE = 100
+
+
+@dataclass(frozen=True)
+class Settings:
+    variant: Variant
+    k: int | None
+    k_range: tuple[int, int]
+    criterion: str
+    labelled: bool  # the user's labels are the blocks
+    neighbors: int
+    threshold: float
+    normalize: bool
+    log: bool
+    seed: int
+
+    def record(self) -> dict[str, Any]:
+        """The settings that applied, for storing with the result."""
+        record = asdict(self) | {"variant": self.variant.name, "k_range": list(self.k_range)}
+        if self.k is None:
+            del record["k"]
+        if self.k is not None or self.labelled:
+            del record["k_range"], record["criterion"]
+        return record
+
+
+def checked_settings(
+    *,
+    variant: str = REPAIRED.name,
+    k: int | None = None,
+    k_range: tuple[int, int] | None = None,
+    criterion: str | None = None,
+    labelled: bool = False,
+    neighbors: int = NEIGHBORS,
+    threshold: float = THRESHOLD,
+    normalize: bool = True,
+    log: bool = True,
+    seed: int = 0,
+) -> Settings:
+    """Fill in the defaults, and refuse values out of range and options that would do nothing."""
+    if variant not in VARIANTS:
+        raise InputError(f"{_option('variant')} must be {' or '.join(VARIANTS)}, not {variant!r}.")
+    if criterion not in (None, *CRITERIA):
+        raise InputError(f"{_option('criterion')} must be {' or '.join(CRITERIA)}, not {criterion!r}.")
+    if not (isinstance(threshold, Real) and 0 < float(threshold) < 1):
+        raise InputError(f"{_option('threshold')} must lie strictly between 0 and 1, not {threshold!r}.")
+
+    if labelled and k is not None:
+        raise InputError(f"{_option('k')} and {_option('labels')} both set the blocks: give only one.")
+    for name, value in {"k_range": k_range, "criterion": criterion}.items():
+        if value is not None and (labelled or k is not None):
+            given = _option("labels" if labelled else "k")
+            raise InputError(f"{_option(name)} only serves to choose K, so it does nothing beside {given}.")
+
+    settings = Settings(
+        variant=VARIANTS[variant],
+        k=None if k is None else _whole_number("k", k, 1, MAX_K),
+        k_range=VARIANTS[variant].k_range if k_range is None else _checked_range(k_range),
+        criterion=criterion or CRITERIA[0],
+        labelled=labelled,
+        neighbors=_whole_number("neighbors", neighbors, 1, 2**31 - 1),
+        threshold=float(threshold),
+        normalize=bool(normalize),
+        log=bool(log),
+        seed=_whole_number("seed", seed, 0, 2**32 - 1),
+    )
+    # Not refused: the paper sets M on the Camp data, and a rerun must be able to pass the same settings.
+    if neighbors != NEIGHBORS and not settings.variant.gaussian_kernel:
+        logger.warning("The r-package variant ignores the number of neighbours, as the R package does.")
+    return settings
+
+
+def _checked_range(k_range: Any) -> tuple[int, int]:
+    if not isinstance(k_range, tuple | list) or len(k_range) != 2:
+        raise InputError(f"{_option('k_range')} takes the lowest and the highest K, not {k_range!r}.")
+    low = _whole_number("k_range", k_range[0], 2, MAX_K_RANGE)
+    return low, _whole_number("k_range", k_range[1], low, MAX_K_RANGE)
+
+
+def _whole_number(name: str, value: Any, low: int, high: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise InputError(f"{_option(name)} needs a whole number from {low} to {high:,}, not {value!r}.")
+    return int(value)
+
+
+def _option(name: str) -> str:
+    return f"--{name.replace('_', '-')} ({name}= in Python)"
