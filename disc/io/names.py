@@ -18,8 +18,9 @@ _GENE = re.compile(
     r"|COL\d+A\d|C\d+orf\d+|\w+Rik|NDUF\w+|PSM[A-E]\d+|EIF\d\w*|HLA[-.]\w+|S100\w+|ACTB|GAPDH|MALAT1|B2M",
     re.IGNORECASE,
 )
-_CELL_HEADING = re.compile(r"(cell|barcode|cell.?barcode|spot|obs)s?.?(id|name)?s?", re.IGNORECASE)
-# Reads that HTSeq and STAR could not assign to a gene.
+_CELL_HEADING = re.compile(r"(cell|barcode|cell.?barcode|spot|obs)s?[ _.-]?(id|name)?s?", re.IGNORECASE)
+_TOTALS = ("Total", "total", "TOTAL", "Sum", "sum", "SUM", "Grand Total")
+# Reads that HTSeq and STAR could not assign to a gene, and the sums that spreadsheets end with.
 _SUMMARIES = [
     *(
         prefix + name
@@ -27,12 +28,18 @@ _SUMMARIES = [
         for name in ("no_feature", "ambiguous", "too_low_aQual", "not_aligned", "alignment_not_unique")
     ),
     *("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous"),
+    *_TOTALS,
 ]
 
 
 def summary_rows(gene_names: pd.Index) -> np.ndarray:
-    """A mask of the "genes" that are a read counter's totals."""
+    """A mask of the "genes" that are totals of some kind."""
     return gene_names.isin(_SUMMARIES)
+
+
+def check_last_cell(cell_names: pd.Index) -> None:
+    if cell_names[-1] in _TOTALS:
+        raise InputError(f"the last cell, {cell_names[-1]!r}, seems to be the sum of the others; remove it")
 
 
 def check_orientation(cell_names: pd.Index, gene_names: pd.Index, advice: str) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from disc.io.checks import ValueCheck
 from disc.io.counts import Counts
 from disc.io.errors import InputError, listing, option
-from disc.io.names import check_orientation, summary_rows
+from disc.io.names import check_last_cell, check_orientation, summary_rows
 from disc.io.readers.files import open_path
 from disc.io.readers.memory import read_memory
 from disc.io.regroup import blocks_by_cell
@@ -89,9 +89,7 @@ def _as_given(source: Source, cells_in_rows: bool | None) -> Source:
         )
         check_orientation(source.obs.index, source.var.index, advice)
     if (summaries := summary_rows(source.var.index)).any():
-        raise InputError(
-            f"{listing(source.var.index[summaries])} count unassigned reads, not genes; drop them"
-        )
+        raise InputError(f"{listing(source.var.index[summaries])} are totals, not genes; drop them")
     return source
 
 
@@ -109,9 +107,10 @@ def _oriented(source: Source, cells_in_rows: bool | None) -> Source:
 
 
 def _cache(source: Source, allow_transformed: bool, scratch: Folder) -> Counts:
+    check_last_cell(source.obs.index)
     keep = ~summary_rows(source.var.index)
     if not keep.all():
-        logger.info("Left out %s, which count unassigned reads", listing(source.var.index[~keep]))
+        logger.info("Left out %s, which are totals and not genes", listing(source.var.index[~keep]))
     if source.keep_genes is not None:
         keep &= source.keep_genes
     var, check = source.var.iloc[np.flatnonzero(keep)], ValueCheck()

@@ -36,4 +36,6 @@ def text_lines(path: Path) -> Iterator[str]:
         while line := file.readline(MAX_LINE + 1):
             if len(line) > MAX_LINE:
                 raise InputError(f"{path.name} has a line past the limit of {MAX_LINE:,} characters")
+            if "\0" in line:
+                raise InputError(f"{path.name} is not UTF-8 text, nor a loom, h5ad or 10x file")
             yield line.removesuffix("\n")

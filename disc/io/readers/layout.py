@@ -12,7 +12,7 @@ from pathlib import Path
 from disc.io.errors import InputError
 from disc.io.text import FORMULA_START, text_lines
 
-MISSING = {"", "NA", "N/A", "#N/A", "NULL", "None", "null", "-", "."}
+MISSING = {"", "NA", "N/A", "n/a", "na", "#N/A", "NULL", "null", "None", "-", "."}
 _COMMENT_STARTS = ("#", "@", "!", "%")
 _NUMBER = re.compile(r"[-+]?((\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
 # A word for the column of names, as opposed to the name of a cell or gene.
@@ -33,6 +33,7 @@ class Layout:
     path: Path
     delimiter: str  # a space stands for any run of blanks
     header_line: int = 0
+    last_header_line: int = 0  # a header can have several lines, of which one gives the names
     width: int = 0  # fields in a line of data
     headings: tuple[str, ...] = ()  # of the leading columns, which hold labels and not values
 
@@ -71,7 +72,7 @@ class Layout:
 
     def data(self) -> Iterator[tuple[int, str]]:
         """The number and text of each line of data."""
-        for number, line in islice(enumerate(text_lines(self.path), 1), self.header_line, None):
+        for number, line in islice(enumerate(text_lines(self.path), 1), self.last_header_line, None):
             line = self.trim(line)
             if line and not (line.startswith(_COMMENT_STARTS) and self.count_fields(line) != self.width):
                 yield number, line
@@ -96,23 +97,21 @@ def find_layout(path: Path) -> Layout:
     layout, lines, rows = _find_delimiter(path, head)
     widths = {number: layout.count_fields(lines[number]) for number in rows}
     width = Counter(reversed(widths.values())).most_common(1)[0][0]
-    header = _find_header(layout, lines, min(widths, key=lambda number: widths[number] != width), width)
+    header, last = _find_header(layout, lines, min(widths, key=lambda row: widths[row] != width), width)
     shown = min(_MOST_LABELS, width)
     short = width - layout.count_fields(lines[header])  # R leaves out the heading of the row names
     headings = [""] * short + layout.first_fields(lines[header], shown - short)
-    data = [layout.first_fields(lines[row], shown) for row in rows if row > header and widths[row] == width]
+    data = [layout.first_fields(lines[row], shown) for row in rows if row > last and widths[row] == width]
     if not data:
         raise InputError(f"the table has no line of values below its header, line {header}")
     labels = _count_labels(headings, list(zip(*data, strict=True)))
-    return Layout(path, layout.delimiter, header, width, tuple(headings[: min(labels, width - 1)]))
+    return Layout(path, layout.delimiter, header, last, width, tuple(headings[: min(labels, width - 1)]))
 
 
 def _head(path: Path) -> dict[int, str]:
     head: dict[int, str] = {}
     long_lines = 0
     for number, line in enumerate(text_lines(path), 1):
-        if "\0" in line:
-            raise InputError("this is not a UTF-8 text table, nor a loom, h5ad or 10x file")
         if line.strip():
             head[number] = line
         long_lines += len(line) > 20_000
@@ -143,25 +142,33 @@ def _find_delimiter(path: Path, head: dict[int, str]) -> tuple[Layout, dict[int,
 
 def _ends_in_numbers(line: str, delimiter: str) -> bool:
     last = line[-200:].rsplit(delimiter, 3)[1:]
-    return any(is_number(field.strip(' "')) for field in last)
+    return any(is_number(field.strip(' "')) or field == "NA" for field in last)
 
 
-def _find_header(layout: Layout, lines: dict[int, str], first_row: int, width: int) -> int:
-    """The line above the first that ends in numbers, or that line itself if the names are numbers."""
+def _find_header(layout: Layout, lines: dict[int, str], first_row: int, width: int) -> tuple[int, int]:
+    """The line that names the columns, and the last line before the data."""
     corner, *others = layout.first_fields(lines[first_row], 200)
-    distinct = len(set(others)) == len(others)
-    for number in sorted((number for number in lines if number < first_row), reverse=True):
-        fields = layout.count_fields(lines[number])
-        if fields == width or (fields == width - 1 and (width > 2 or corner)):
-            return number
-        if not lines[number].startswith(_COMMENT_STARTS):
-            if fields > width / 2 + 1 and not (distinct and is_heading(corner)):
-                raise InputError(
-                    f"the header, line {number}, has {fields:,} fields but line {first_row} has {width:,}"
-                )
-            break
-    if distinct and is_heading(corner):
-        return first_row
+    above = {number: layout.count_fields(line) for number, line in lines.items() if number < first_row}
+    widths = (width, width - 1) if corner else (width,)
+    if fitting := [number for number, fields in above.items() if fields in widths]:
+        text = [number for number in fitting if not _ends_in_numbers(lines[number], layout.delimiter)]
+
+        def merit(number: int) -> tuple[bool, int, bool, int]:
+            """Rows of clusters or units repeat their fields; names do not."""
+            names = layout.first_fields(lines[number], 200)[-min(width - 1, 199) :]
+            return not lines[number].startswith(_COMMENT_STARTS), len(set(names)), number in text, number
+
+        header = last = max(fitting, key=merit)
+        while last + 1 in text and above[last + 1] == width > 2:
+            last += 1
+        return header, last
+    if len(set(others)) == len(others) and is_heading(corner):  # the names are numbers
+        return first_row, first_row
+    for number, fields in reversed(above.items()):
+        if fields > width / 2 + 1 and not lines[number].startswith(_COMMENT_STARTS):
+            raise InputError(
+                f"the header, line {number}, has {fields:,} fields; line {first_row} has {width:,}"
+            )
     raise InputError(
         f"the table has no header: add a line with the names of the columns above line {first_row}"
     )

@@ -16,8 +16,8 @@ from disc.io.source import Source, unannotated
 from disc.io.text import open_text
 
 _HEADINGS = {
-    "cell": re.compile(r"(cell|barcode|cell.?barcode|sample|spot)s?.?(id|name)?", re.IGNORECASE),
-    "gene": re.compile(r"(gene|feature|symbol)s?.?(id|name|symbol)?", re.IGNORECASE),
+    "cell": re.compile(r"(cell|barcode|cell.?barcode|sample|spot)s?[ _.-]?(id|name)?", re.IGNORECASE),
+    "gene": re.compile(r"(gene|feature|symbol)s?[ _.-]?(id|name|symbol)?", re.IGNORECASE),
 }
 
 
@@ -64,7 +64,7 @@ def _columns(layout: Layout) -> dict[str, int]:
 def _chunks(layout: Layout) -> Iterator[pd.DataFrame]:
     count = layout.width - 1
     with open_text(layout.path) as file:
-        for _ in range(layout.header_line):
+        for _ in range(layout.last_header_line):
             file.readline()
         try:
             for chunk in pd.read_csv(

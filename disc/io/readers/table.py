@@ -53,7 +53,7 @@ def read_table(path: Path, choices: Choices, cells_in_rows: bool) -> Source:
 def _scan(layout: Layout) -> tuple[list[list[str]], bool]:
     """The columns of labels, and whether the values have decimal commas."""
     labels: list[list[str]] = [[] for _ in layout.headings]
-    marks = {",": "", ";": ",."}.get(layout.delimiter, ",")  # those that could be either
+    marks = "" if layout.delimiter == "," else ",."  # those that could be either
     first_seen: dict[str, tuple[int, str]] = {}
     decimal = set()
     for number, line in layout.data():

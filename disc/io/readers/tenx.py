@@ -20,8 +20,8 @@ from disc.io.text import plain_name, text_lines
 
 logger = logging.getLogger(__name__)
 
-_GENE_EXPRESSION = "gene expression"
-_OTHER_FEATURES = r"capture|custom|peaks|protein expression"
+_GENE_EXPRESSION = r"gene.expression"
+_FEATURE_TYPES = rf"{_GENE_EXPRESSION}|capture|^custom$|^peaks$|protein.expression"
 _HEADING = re.compile(
     r"x|v1|(cell|gene|feature|barcode|ensembl)?[ _.]?(id|name|symbol|barcode)?s?", re.IGNORECASE
 )
@@ -64,8 +64,8 @@ def read_tenx_text(path: Path, choices: Choices) -> Source:
     matrix_path, genome = _find_matrix(path, choices.genome) if path.is_dir() else (path, choices.genome)
     matrix = read_market(matrix_path)
     barcodes_path, features_path = _beside(matrix_path, "barcodes"), _beside(matrix_path, "features", "genes")
-    barcodes = np.fromiter((fields[0] for fields in _records(barcodes_path)), object)
-    features = pd.DataFrame([fields[:3] for fields in _records(features_path)]).fillna("")
+    barcodes = np.fromiter((fields[0] for fields in _records(barcodes_path, several=False)), object)
+    features = pd.DataFrame([fields[:3] for fields in _records(features_path, several=True)]).fillna("")
     var = features.set_axis(["gene_ids", "name", "feature_types"][: features.shape[1]], axis=1)
     if matrix.shape != (len(barcodes), len(var)) == matrix.shape[::-1]:  # kallisto and anndata: cells in rows
         matrix = matrix.transposed()
@@ -86,10 +86,10 @@ def _source(
     matrix: Matrix, barcodes: np.ndarray, var: pd.DataFrame, genome: str | None, name_column: str | None
 ) -> Source:
     keep = np.ones(len(var), bool)
-    types = var["feature_types"].str.lower().str.replace("_", " ") if "feature_types" in var else pd.Series()
-    if len(types) and ((types == _GENE_EXPRESSION).any() or types.str.contains(_OTHER_FEATURES).any()):
-        keep = (types == _GENE_EXPRESSION).to_numpy()
-        others = listing(var["feature_types"][~keep].unique())
+    types = var.get("feature_types", pd.Series("", var.index)).astype(object)
+    if types.str.contains(_FEATURE_TYPES, case=False).any():  # other tools keep biotypes in this column
+        keep = types.str.contains(f"{_GENE_EXPRESSION}|^$", case=False).to_numpy(bool)
+        others = listing(types[~keep].unique())
         if not keep.any():
             raise InputError(f"no feature is of type 'Gene Expression'; the types are {others}")
         if not keep.all():
@@ -138,10 +138,16 @@ def _beside(matrix: Path, *kinds: str) -> Path:
     raise InputError(f"{matrix.name} needs {' or '.join(f'{kind}.tsv' for kind in kinds)} beside it")
 
 
-def _records(path: Path) -> Iterator[list[str]]:
+def _records(path: Path, several: bool) -> Iterator[list[str]]:
     """The fields of each name, without the heading and row numbers that R and pandas add."""
-    lines = csv.reader(text_lines(path), delimiter="," if plain_name(path).lower().endswith(".csv") else "\t")
-    rows = ([field.strip() for field in row] for row in lines if "".join(row).strip())
+    lines = text_lines(path)
+    head = list(islice(lines, 5))
+    sample = "\n".join(head)
+    # A lone barcode may hold any character. R separates quoted fields with spaces.
+    possible = "\t,;" if several or plain_name(path).lower().endswith(".csv") else "\t"
+    delimiter = next((mark for mark in possible if mark in sample), " " if '" "' in sample else "\t")
+    table = csv.reader(chain(head, lines), delimiter=delimiter)
+    rows = ([field.strip() for field in row] for row in table if "".join(row).strip())
     first, numbered = list(islice(rows, 2)), False
     # pandas heads unnamed columns 0, 1, ..., which differs from names that are numbers in what follows.
     if len(first) == 2 and (
