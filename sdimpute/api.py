@@ -7,6 +7,7 @@ from typing import Any
 
 from disc.io import InputError, MemoryResult, open_counts, select_genes
 from disc.io.readers.memory import is_anndata
+from sdimpute.method import DETAILS
 from sdimpute.run import Run
 from sdimpute.settings import NEIGHBORS, THRESHOLD, checked_settings
 from sdimpute.variants import REPAIRED
@@ -112,11 +113,17 @@ def impute(
     for name, is_set in {"details": details, "key_added": key_added != KEY, "copy": copy}.items():
         if is_set and not is_anndata(data):
             raise InputError(f"{name}= needs an AnnData to store into; pass anndata.AnnData(data)")
-    if layer in (key_added, f"{key_added}_dropout_index", f"{key_added}_changed") and is_anndata(data):
+    detail_names = [f"{key_added}_{detail}" for detail in DETAILS]
+    if layer in (key_added, *detail_names) and is_anndata(data):
         raise InputError(f"the result would replace the input layer {layer!r}; choose another key_added=")
 
     counts = open_counts(data, layer=layer, allow_transformed=allow_transformed or not log)
     with nullcontext() if counts is data else counts:
         result = MemoryResult(data, counts, key_added, select_genes(counts, genes), copy)
         Run(counts, settings, labels, batch_key).into(result, details)
-        return result.deliver()
+        delivered = result.deliver()
+    if is_anndata(data) and not details:  # those of an earlier run would describe another result
+        annotated = delivered if copy else data
+        for name in detail_names:
+            (annotated.layers if genes is None else annotated.obsm).pop(name, None)
+    return delivered

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from sdimpute.census import Census
 from sdimpute.components import Components
@@ -22,10 +23,10 @@ def cluster_cells(census: Census, components: Components, settings: Settings) ->
 
     cells = census.sample(components.cells, FITTED_CELLS)
     points = components.scores[np.searchsorted(components.cells, cells)]
-    fits = [
-        KMeans(k, n_init=STARTS, random_state=settings.seed).fit(points)
-        for k in _feasible_ks(points, settings)
-    ]
+    # With more threads the order of k-means' sums varies from run to run, and they contend with BLAS's.
+    with threadpool_limits(1):
+        ks = _feasible_ks(points, settings)
+        fits = [KMeans(k, n_init=STARTS, random_state=settings.seed).fit(points) for k in ks]
     best = fits[0]
     if len(fits) > 1:
         quality = _criterion(points, settings)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_matrix
 from scipy.sparse.linalg import LinearOperator, eigsh
+from threadpoolctl import threadpool_limits
 
 from sdimpute.census import Census
 from sdimpute.settings import Settings
@@ -100,4 +101,6 @@ def _leading_axes(matrix: csr_matrix, count: int) -> np.ndarray:
 
     operator = LinearOperator((genes, genes), scatter, dtype=np.float64)
     start = np.random.default_rng(0).standard_normal(genes)
-    return eigsh(operator, count, v0=start, tol=1e-12)[1][:, ::-1].copy()
+    # NumPy and SciPy each bring a pool of BLAS threads, and taking turns between them is slower than one.
+    with threadpool_limits(1):
+        return eigsh(operator, count, v0=start, tol=1e-12)[1][:, ::-1].copy()

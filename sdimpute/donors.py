@@ -5,8 +5,8 @@ from scipy.sparse import csr_matrix
 
 # BLAS is about twenty times faster per entry than a sparse product, so it takes the genes with many donors.
 _DENSE_ABOVE = 0.05
-# Relative to the nearest cell's weight. Sums below the first are redone in logarithms; weights below the
-# second cannot matter to the other sums, and would bring slow subnormal numbers into the products.
+# Sums of weights below the first are redone in logarithms. Smaller weights than the second cannot matter to
+# the other sums, and are raised to it, which keeps slow subnormal numbers out of the products.
 _FAINT_SUM = np.exp(-500.0)
 _NEGLIGIBLE_LOG_WEIGHT = -550.0
 
@@ -30,8 +30,7 @@ class Donors:
 
     def weighted_means(self, log_weights: np.ndarray) -> np.ndarray:
         """From log weights (cells x candidates) to means (cells x genes); 0 for a gene without donors."""
-        relative = np.ascontiguousarray((log_weights - log_weights.max(axis=1, keepdims=True)).T)
-        weights = np.exp(relative, out=np.zeros_like(relative), where=relative > _NEGLIGIBLE_LOG_WEIGHT)
+        weights = np.exp(np.maximum(log_weights, _NEGLIGIBLE_LOG_WEIGHT).T, order="C")
         means = np.vstack([self._dense_values @ weights, self._sparse_values @ weights])
         weight_sums = np.vstack([self._dense_mask @ weights, self._sparse_mask @ weights])
         faint = weight_sums < _FAINT_SUM
@@ -49,7 +48,6 @@ class Donors:
         dense, sparse = genes[genes < n_dense], genes[genes >= n_dense] - n_dense
         mask = np.vstack([self._dense_mask[dense], self._sparse_mask[sparse].toarray()])
         values = np.vstack([self._dense_values[dense], self._sparse_values[sparse].toarray()])
-        # A cell that is a gene's only donor has no weight for itself; its mean is never used.
-        log_weights = np.where(mask > 0, np.nan_to_num(log_weights), -np.inf)
+        log_weights = np.where(mask > 0, log_weights, -np.inf)
         weights = np.exp(log_weights - log_weights.max(axis=1, keepdims=True))
         return (weights * values).sum(axis=1) / weights.sum(axis=1)

@@ -11,10 +11,6 @@ from sdimpute.entries import entry_positions, merge_entries, select_columns
 from sdimpute.kernel import exponential_log_weights, gaussian_log_weights
 from sdimpute.settings import Settings
 
-# A larger block draws its donors from a sample of this size, so that the work per cell is bounded. One
-# sample serves the whole block: cutting the block up would leave the cuts in the result as false clusters.
-DONOR_CELLS = 3_000
-
 
 class Filler:
     """Fills the cells of one block, a few at a time.
@@ -36,7 +32,7 @@ class Filler:
         self._components, self._genes, self.model, self._settings = components, genes, model, settings
         variant = settings.variant
 
-        self._candidates = census.sample(members, DONOR_CELLS) if variant.samples_large_data else members
+        self._candidates = census.sample(members, variant.donor_cells or len(members))
         rows = census.read(self._candidates)
         is_donor = ~model.suspects(select_columns(rows, self._genes))
         donors = is_donor.sum(axis=0)

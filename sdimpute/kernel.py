@@ -12,14 +12,15 @@ def gaussian_log_weights(
     """-(distance / width)^2, where the width is the mean distance to the nearest other cells.
 
     `cells` and `donors` hold components in their columns; `is_self` (cells x donors) marks a cell's own
-    place among the donors, which gets no weight.
+    place among the donors.
     """
     distances = cdist(cells, donors)
     # Among duplicates the width would be 0. The floor gives the kernel's limit: the nearest donor alone.
     floor = 1e-12 * distances.max(axis=1, keepdims=True) + np.finfo(np.float64).tiny
-    distances[is_self] = np.inf
     nearest = min(neighbors, len(donors) - 1)
-    widths = np.partition(distances, nearest - 1, axis=1)[:, :nearest].mean(axis=1, keepdims=True)
+    to_others = np.where(is_self, np.inf, distances)
+    to_others.partition(nearest - 1, axis=1)
+    widths = to_others[:, :nearest].mean(axis=1, keepdims=True)
     distances /= np.maximum(widths, floor)
     return -np.square(distances, out=distances)
 

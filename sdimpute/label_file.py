@@ -11,6 +11,7 @@ from disc.io import InputError
 from disc.io.text import text_lines
 
 _HEADING = re.compile(r"x|v1|.*(label|cluster|type|block|group|class|ident|annotation)s?", re.IGNORECASE)
+_COMMENT = re.compile("#(?!N/A)")
 _LAYOUT = "give two columns, the cells' names and their labels, or one label a line in the cells' order"
 
 
@@ -45,7 +46,7 @@ def labels_by_name(names: pd.Index, labels: np.ndarray, cell_names: pd.Index, or
 
 def _read_table(path: Path, cell_names: pd.Index) -> pd.DataFrame:
     """The fields as text, without comments and blank lines."""
-    lines = [line for line in text_lines(path) if line.strip(' \t,;"') and not line.startswith("#")]
+    lines = [line for line in text_lines(path) if line.strip(' \t,;"') and not _COMMENT.match(line)]
     if not lines:
         raise InputError(f"{path} holds no labels")
     separator = next((mark for mark in "\t;," if sum(mark in line for line in lines) > len(lines) / 2), None)
@@ -54,7 +55,7 @@ def _read_table(path: Path, cell_names: pd.Index) -> pd.DataFrame:
         starts_with_name = pd.Index([line.split()[0] for line in lines]).isin(cell_names).mean() > 0.5
         separator = " " if starts_with_name or '" ' in lines[-1].strip() else "\t"
     try:
-        rows = [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines]
+        rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
     except csv.Error as error:
         raise InputError(f"{path} is no table of labels ({error}); {_LAYOUT}") from error
     return pd.DataFrame([[field.strip() for field in row] for row in rows]).fillna("")
@@ -62,30 +63,33 @@ def _read_table(path: Path, cell_names: pd.Index) -> pd.DataFrame:
 
 def _labels_by_position(table: pd.DataFrame, cell_names: pd.Index, path: Path) -> np.ndarray:
     cells = len(cell_names)
-    first_is_unique = (table == table.iloc[0]).all(axis=1).sum() == 1
-    says_heading = first_is_unique and table.iloc[0].str.fullmatch(_HEADING).any()
-    if says_heading or (first_is_unique and len(table) == cells + 1):
-        table = table.iloc[1:]
-    columns = _content(table)
-    if columns.shape[1] > 1 or (len(table) > 3 and columns.squeeze(axis=1).is_unique):
+    # A heading is the line above the last `cells`, and no label. Unless it reads like one, it must be the
+    # only spare line; and where it does, it is a heading even if that leaves too few labels.
+    heading = max(len(table) - cells - 1, 0)
+    if (table == table.iloc[heading]).all(axis=1).sum() == 1 and (
+        len(table) == cells + 1 or table.iloc[heading].str.fullmatch(_HEADING).any()
+    ):
+        table = table.iloc[heading + 1 :]
+    columns = _content(table, in_order=True)
+    if columns.shape[1] != 1 or (len(table) > 3 and columns.squeeze(axis=1).is_unique):
         raise InputError(f"{path} does not hold the cells' names, such as {cell_names[0]!r}; {_LAYOUT}")
     if len(table) != cells:
         raise InputError(f"{path} has {len(table):,} labels for {cells:,} cells; {_LAYOUT}")
-    return _label_column(table, path)
+    return columns.iloc[:, 0].to_numpy()
 
 
 def _label_column(table: pd.DataFrame, path: Path) -> np.ndarray:
-    columns = _content(table)
+    columns = _content(table, in_order=False)
     if columns.shape[1] != 1:
         raise InputError(f"{path} has {columns.shape[1]} columns that could be the labels; {_LAYOUT}")
     return columns.iloc[:, 0].to_numpy()
 
 
-def _content(table: pd.DataFrame) -> pd.DataFrame:
+def _content(table: pd.DataFrame, *, in_order: bool) -> pd.DataFrame:
     """Without empty columns, and without the row numbers that R and pandas put in front."""
     table = table.loc[:, (table != "").any()]
     if table.shape[1] > 1 and table.iloc[:, 0].str.isdecimal().all():
         numbers = table.iloc[:, 0].astype(float)
-        if (numbers.diff().iloc[1:] > 0).all():
+        if numbers.is_unique and (numbers.is_monotonic_increasing or not in_order):
             return table.iloc[:, 1:]
     return table

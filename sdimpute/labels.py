@@ -12,8 +12,8 @@ from disc.io.errors import listing
 from sdimpute.label_file import labels_by_name, read_label_file
 from sdimpute.settings import MAX_K
 
-# How R, pandas and loom files spell a missing label.
-_MISSING = ["", "NA", "<NA>", "nan", "NaN", "None"]
+# How R, spreadsheets, pandas and loom files spell a missing label.
+_MISSING = ["", "NA", "#N/A", "<NA>", "nan", "NaN", "None"]
 
 
 def resolve_labels(counts: Counts, labels: Any) -> pd.Categorical:
@@ -38,9 +38,16 @@ def _one_per_cell(counts: Counts, labels: Any) -> np.ndarray:
             f"--labels (labels= in Python): {str(labels)!r} is neither a file nor a column of the cells; "
             f"their columns are: {listing(counts.obs, 40)}"
         )
-    if isinstance(labels, pd.Series) and counts.cell_names.isin(labels.index.astype(str)).any():
+    if isinstance(labels, pd.Series) and _is_indexed_by_cell(labels, counts):
         return labels_by_name(labels.index.astype(str), labels.to_numpy(object), counts.cell_names, "labels=")
     values = np.asarray(labels, object)
     if values.shape != counts.shape[:1]:
         raise InputError(f"labels= has the shape {values.shape}, but there are {counts.shape[0]:,} cells")
     return values
+
+
+def _is_indexed_by_cell(labels: pd.Series, counts: Counts) -> bool:
+    """The cells of a bare matrix have no names, and an index of numbers may be mere row numbers."""
+    names = counts.cell_names
+    is_bare = not counts.has_gene_names and names.equals(pd.RangeIndex(len(names)).astype(str))
+    return not is_bare and (labels.index.dtype.kind not in "iu" or names.isin(labels.index.astype(str)).all())

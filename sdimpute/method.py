@@ -18,6 +18,7 @@ from sdimpute.limits import check_blocks
 from sdimpute.settings import Settings
 
 SMALLEST_BLOCK = 3
+DETAILS = ("dropout_index", "changed")
 
 Pieces = Iterator[tuple[np.ndarray, Block]]  # cell numbers, and the result for those cells
 
@@ -126,8 +127,8 @@ class SampleImputation:
             block = Block(values)
             if output.details:
                 index = filler.model.index(before) if filler else np.zeros(before.shape)
-                block.layers["dropout_index"] = index.astype(output.dtype)
-                block.layers["changed"] = values != before.toarray()
+                layers = index.astype(output.dtype), values != before.toarray()
+                block.layers = dict(zip(DETAILS, layers, strict=True))
             yield cells, block
 
     def _note_unchanged(self, is_odd: np.ndarray, oddity: str) -> None:

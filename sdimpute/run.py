@@ -49,7 +49,7 @@ class Run:
         self._notes: list[str] = []
         for block in in_input_order(self._pieces(output), self._counts.shape[0], scratch):
             _append(sink, block)
-        self.blocks = pd.Categorical(self._block_names)
+        self.blocks = pd.Categorical.from_codes(*pd.factorize(self._block_names))
         self.summary = self._summarise(output.tally)
         sink.annotate(obs={f"{sink.key}_block": self.blocks}, uns=self.summary)
 
@@ -77,7 +77,8 @@ class Run:
 
     def _summarise(self, tally: Tally) -> dict[str, Any]:
         logger.info(
-            "Filled %.1f%% of the zeros and changed %.1f%% of the positive entries; the total is %.2f times the input's",
+            "Filled %.1f%% of the zeros and changed %.1f%% of the positive entries; "
+            "the total is %.2f times the input's",
             100 * tally.zeros_filled,
             100 * tally.positives_changed,
             tally.total_ratio,

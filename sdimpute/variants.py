@@ -13,8 +13,15 @@ class Variant:
     donors_from_block: bool  # else from the first cells of the matrix, and 0 where there is no donor
     spares_sampling_zeros: bool  # fill only as far as shallow sampling cannot explain a low count
     safeguarded: bool  # leave odd cells and blocks unchanged, and keep the regression from running off
-    samples_large_data: bool  # else every sum is exact, and the size is limited
+    # A larger block draws its donors from a sample of this size, which bounds the work for each cell. One
+    # sample serves the whole block: cutting it up would leave the cuts in the result as false clusters.
+    donor_cells: int | None
     double_precision: bool  # of the result, even where the input fits in float32
+
+    @property
+    def samples_large_data(self) -> bool:
+        """Else every sum is exact, and the size is limited."""
+        return self.donor_cells is not None
 
 
 REPAIRED = Variant(
@@ -26,7 +33,7 @@ REPAIRED = Variant(
     donors_from_block=True,
     spares_sampling_zeros=True,
     safeguarded=True,
-    samples_large_data=True,
+    donor_cells=3_000,
     double_precision=False,
 )
 R_PACKAGE = Variant(
@@ -38,7 +45,7 @@ R_PACKAGE = Variant(
     donors_from_block=False,
     spares_sampling_zeros=False,
     safeguarded=False,
-    samples_large_data=False,
+    donor_cells=None,
     double_precision=True,
 )
 VARIANTS = {variant.name: variant for variant in (REPAIRED, R_PACKAGE)}
