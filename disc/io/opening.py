@@ -74,6 +74,8 @@ def open_counts(
         raise
     except PermissionError as error:
         raise InputError(f"{source}: permission to read it is denied") from error
+    except BlockingIOError as error:
+        raise InputError(f"{source}: another program has it open for writing; close it there") from error
     except Exception as error:  # the libraries report a damaged file with errors of every type
         reason = " ".join(str(error).split())[:300] or type(error).__name__
         raise InputError(f"{source}: cannot be read; it may be truncated or damaged ({reason})") from error

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
+from disc.io.limits import PIECE
 from disc.io.matrix import Matrix, cuts
 from disc.io.spool import Folder, Spool
 
@@ -22,27 +23,40 @@ def blocks_by_cell(matrix: Matrix, scratch: Folder) -> Iterator[sparse.csr_matri
 
 
 def _sorted_on_disk(matrix: Matrix, scratch: Folder) -> Iterator[sparse.csr_matrix]:
-    """Spool each piece sorted by group of cells, then collect a few groups at a time from every piece."""
+    """Spool runs of entries sorted by group of cells, then collect a few groups at a time from every run."""
     cells, genes = matrix.shape
     group_cells = -(-cells // _GROUPS)
     groups = -(-cells // group_cells)
+    group_sizes = np.zeros(groups, np.int64)
     with ExitStack() as stack:
-        spools: list[Spool] = []
-        piece_offsets = []
-        for piece in matrix.pieces():
-            parts = (piece.row, piece.col, piece.data)
-            spools = spools or [stack.enter_context(closing(Spool(part.dtype, scratch))) for part in parts]
-            group = (piece.row // group_cells).astype(np.uint16)
-            order = np.argsort(group, kind="stable")
-            sizes = np.bincount(group, minlength=groups)
-            piece_offsets.append(spools[0].length + np.r_[0, np.cumsum(sizes)])
-            for spool, part in zip(spools, parts, strict=True):
+        index, *spools = (
+            stack.enter_context(closing(Spool(dtype, scratch)))
+            for dtype in (np.int64, np.int32, np.int32, np.float32)
+        )
+        for run in _runs(matrix):
+            group = (run[0] // group_cells).astype(np.uint16)
+            order, sizes = np.argsort(group, kind="stable"), np.bincount(group, minlength=groups)
+            group_sizes += sizes
+            index.append(spools[0].length + np.r_[0, np.cumsum(sizes)])  # where each group starts
+            for spool, part in zip(spools, run, strict=True):
                 spool.append(part[order])
-        if not spools:
-            yield sparse.csr_matrix(matrix.shape, dtype=np.float32)
-            return
-        offsets = np.array(piece_offsets)
-        for first, last in pairwise(cuts(offsets.sum(axis=0) - offsets[:, 0].sum())):
-            rows, columns, values = (spool.read(offsets[:, first], offsets[:, last]) for spool in spools)
+        run_starts = np.arange(0, index.length, groups + 1)
+        for first, last in pairwise(cuts(np.r_[0, np.cumsum(group_sizes)])):
+            bounds = [index.read(run_starts + group, run_starts + group + 1) for group in (first, last)]
+            rows, columns, values = (spool.read(*bounds) for spool in spools)
             start, stop = first * group_cells, min(last * group_cells, cells)
             yield sparse.csr_matrix((values, (rows - start, columns)), shape=(stop - start, genes))
+
+
+def _runs(matrix: Matrix) -> Iterator[list[np.ndarray]]:
+    """Cells, genes and values. Thin pieces are joined, since each run costs a read for every block."""
+    held: list[tuple[np.ndarray, ...]] = []
+    size = 0
+    for piece in matrix.pieces():
+        held.append((piece.row, piece.col, piece.data))
+        size += piece.nnz
+        if size >= PIECE // 2:
+            yield [np.concatenate(parts) for parts in zip(*held, strict=True)]
+            held, size = [], 0
+    if held:
+        yield [np.concatenate(parts) for parts in zip(*held, strict=True)]

@@ -148,7 +148,7 @@ class MemoryResult(ResultSink):
     def _annotate_anndata(self, data: Any) -> None:
         names = self.counts.gene_names
         # `.raw` may have other genes than the AnnData around it; names from a var column do not.
-        same_genes = self.counts.var.get("var_names", names).tolist() == data.var_names.tolist()
+        same_genes = data.var_names.tolist() in (list(names), list(self.counts.var.get("var_names", ())))
         for (kind, key), array in self._arrays.items():
             key = key or self.key
             if kind == "obsm":

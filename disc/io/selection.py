@@ -4,7 +4,7 @@ import csv
 import difflib
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -31,9 +31,7 @@ def select_genes(counts: Counts, genes: str | os.PathLike[str] | Iterable[Any] |
     elif isinstance(genes, str) and not os.path.isfile(genes):  # noqa: PTH113 (Path fails on long lists)
         names = _split([genes], columns)
     elif isinstance(genes, str | os.PathLike):
-        names = _split(text_lines(Path(genes)), columns)
-        if names and names[0] not in columns and _HEADING.fullmatch(names[0]):
-            del names[0]
+        names = _read_names(Path(genes), columns)
     else:
         names = [str(name) for name in genes]
     if not names:
@@ -49,7 +47,18 @@ def select_genes(counts: Counts, genes: str | os.PathLike[str] | Iterable[Any] |
     return np.concatenate([columns[name] for name in dict.fromkeys(names)])
 
 
-def _split(lines: Iterable[str], known: Any) -> list[str]:
+def _read_names(path: Path, known: Container[str]) -> list[str]:
+    if not path.is_file():
+        raise InputError(f"{path}: no such file of gene names")
+    names = _split(text_lines(path), known)
+    if names and names[0] not in known and _HEADING.fullmatch(names[0]):
+        del names[0]
+    if names[:1] in (["0"], ["1"]) and names[0] not in known and all(map(str.isdecimal, names[::2])):
+        del names[::2]  # row numbers from R or pandas
+    return names
+
+
+def _split(lines: Iterable[str], known: Container[str]) -> list[str]:
     names = []
     for line in (line.strip() for line in lines):
         if line in known:

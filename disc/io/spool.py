@@ -3,12 +3,12 @@
 import os
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from disc.io.errors import InputError
 from disc.io.limits import PIECE
@@ -52,7 +52,7 @@ class Spool:
                 rest = rest[self._file.write(rest) :]
             self.length += len(rows)
 
-    def read(self, starts: Iterable[int], stops: Iterable[int]) -> np.ndarray:
+    def read(self, starts: ArrayLike, stops: ArrayLike) -> np.ndarray:
         """The rows of several ranges, stacked. Safe to call from several threads."""
         begins, ends = np.asarray(starts, np.int64), np.asarray(stops, np.int64)
         rows = np.empty((int((ends - begins).sum()), *self._row_shape), self.dtype)

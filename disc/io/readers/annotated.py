@@ -52,7 +52,14 @@ def matrix_of(stored: Any) -> Matrix:
     about = dict(stored.attrs)
     layout = about.get("h5sparse_format", about.get("encoding-type"))
     shape = about.get("h5sparse_shape", about.get("shape"))
-    return compressed_matrix(stored, shape, by_cell="csr" in str(layout))
+    matrix = compressed_matrix(stored, shape, by_cell="csr" in str(layout))
+    # Zarr reads a lost chunk as zeros. It also leaves out chunks of zeros, which only a few indices can fill.
+    for part, harmless in (("data", 0), ("indices", max(matrix.shape))):
+        array = stored[part]
+        plain_zarr = getattr(array, "shards", True) is None
+        if plain_zarr and array.size > harmless and array.nchunks_initialized < array.nchunks:
+            raise InputError(f"the folder is incomplete: files are missing from {array.path}")
+    return matrix
 
 
 def _choose_matrix(

@@ -17,7 +17,7 @@ _COMMENT_STARTS = ("#", "@", "!", "%")
 _NUMBER = re.compile(r"[-+]?((\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
 # A word for the column of names, as opposed to the name of a cell or gene.
 _HEADING = re.compile(
-    r"|x|unnamed: 0|\D*(gene|symbol|feature|name|index|cell|barcode|entrez|sample|spot|\bid|_id)\D*",
+    r"|x|unnamed: 0|\D*(gene|symbol|feature|name|index|cell|barcode|entrez|sample|spot|\bid\b|_id)\D*",
     re.IGNORECASE,
 )
 # Numeric columns that describe a gene; featureCounts and its like put them before the counts.

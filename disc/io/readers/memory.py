@@ -28,7 +28,10 @@ def read_memory(data: Any, choices: Choices) -> Source:
         named = not data.columns.equals(pd.RangeIndex(data.shape[1]))
         return Source(_frame_matrix(data), obs, var, cells_in_rows=True, has_gene_names=named)
     if isinstance(data, list | tuple | np.matrix):
-        data = np.asarray(data)
+        try:
+            data = np.asarray(data)
+        except ValueError as error:
+            raise InputError("the rows of the matrix do not all have the same length") from error
     if not (hasattr(data, "shape") and hasattr(data, "dtype")):
         raise InputError(
             f"cannot read counts from a {type(data).__name__}; give a path, an AnnData, a DataFrame, "

@@ -2,18 +2,20 @@
 
 import json
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from numbers import Real
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from disc.io.blocks import VALUES, Part
 from disc.io.counts import Counts
-from disc.io.limits import PIECE, block_cells
+from disc.io.limits import NAMES_PIECE, PIECE, block_cells
 from disc.io.writers.base import Writer, WriteRows, safe_key, with_safe_keys
 from disc.io.writers.hdf5 import create_dense, create_hdf5
 
@@ -46,15 +48,20 @@ class _AnnDataFile(Writer):
     def annotate(self, obs: pd.DataFrame, var: pd.DataFrame, uns: dict[str, Any]) -> None:
         from anndata.io import write_elem
 
-        for name, value in (
-            ("obs", _storable_frame(obs)),
-            ("var", _storable_frame(var)),
-            ("uns", _storable(uns)),
-        ):
-            write_elem(self._root, name, value)
+        write_elem(self._root, "uns", _storable(uns))
+        for name, frame in (("obs", obs), ("var", var)):
+            stored = _storable_frame(frame)
+            write_elem(self._root, name, stored)
+            # The names replace row numbers in pieces, since anndata would hold two more copies of them.
+            group, key = self._root[name], stored.index.name or "_index"
+            del group[key]
+            names = self._create_vector(group, key, len(frame), str)
+            _mark(names, "string-array", "0.2.0")
+            for start in range(0, len(frame), NAMES_PIECE):
+                names[start : start + NAMES_PIECE] = frame.index[start : start + NAMES_PIECE].to_numpy()
 
     def _write_counts(self, counts: Counts, genes: np.ndarray | None) -> None:
-        def blocks() -> Any:
+        def blocks() -> Iterator[sparse.csr_matrix]:
             step = max(PIECE * counts.shape[0] // max(counts.nnz, 1), 1)
             for block in counts.blocks(min(step, 16 * block_cells(counts.shape[1]))):
                 yield block if genes is None else block[:, genes].sorted_indices()
@@ -80,7 +87,7 @@ class H5adFile(_AnnDataFile):
         super().__init__(stack.enter_context(create_hdf5(path)), counts, key, genes, stack)
 
     def _create_vector(self, group: Any, name: str, size: int, dtype: Any) -> Any:
-        return group.create_dataset(name, (size,), dtype)
+        return group.create_dataset(name, (size,), h5py.string_dtype() if dtype is str else dtype)
 
     def _create_dense(self, group: Any, name: str, first_rows: np.ndarray) -> WriteRows:
         return create_dense(group, name, self.cells, first_rows)
@@ -96,7 +103,8 @@ class ZarrFolder(_AnnDataFile):
         super().__init__(zarr.open_group(path, mode="w", zarr_format=2), counts, key, genes, stack)
 
     def _create_vector(self, group: Any, name: str, size: int, dtype: Any) -> Any:
-        return self._create_array(group, name, (size,), (max(min(size, PIECE // 4), 1),), dtype)
+        chunk = min(size, NAMES_PIECE if dtype is str else PIECE // 4)
+        return self._create_array(group, name, (size,), (max(chunk, 1),), dtype)
 
     def _create_dense(self, group: Any, name: str, first_rows: np.ndarray) -> WriteRows:
         width = first_rows.shape[1]
@@ -126,10 +134,9 @@ def _mark(element: Any, encoding: str, version: str = "0.1.0") -> None:
 def _storable_frame(frame: pd.DataFrame) -> pd.DataFrame:
     """Columns of types that anndata writes, so that no annotation can fail a finished run."""
     columns = {key: _storable_column(column) for key, column in with_safe_keys(frame).items()}
-    stored = pd.DataFrame(columns, pd.RangeIndex(len(frame)), copy=False)
     name = frame.index.name
-    stored.index = frame.index.rename(name if name == safe_key(name) and name not in columns else None)
-    return stored
+    usable = name == safe_key(name) and name not in columns
+    return pd.DataFrame(columns, pd.RangeIndex(len(frame), name=name if usable else None), copy=False)
 
 
 def _storable_column(column: pd.Series) -> Any:
