@@ -11,7 +11,7 @@ from disc.io import InputError
 from disc.io.text import text_lines
 
 _HEADING = re.compile(r"x|v1|.*(label|cluster|type|block|group|class|ident|annotation)s?", re.IGNORECASE)
-_COMMENT = re.compile("#(?!N/A)")
+_COMMENT = re.compile("#(?![A-Z/0]+[!?]?$)")  # but not a spreadsheet's #N/A or #REF!
 _LAYOUT = "give two columns, the cells' names and their labels, or one label a line in the cells' order"
 
 

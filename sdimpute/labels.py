@@ -13,7 +13,7 @@ from sdimpute.label_file import labels_by_name, read_label_file
 from sdimpute.settings import MAX_K
 
 # How R, spreadsheets, pandas and loom files spell a missing label.
-_MISSING = ["", "NA", "#N/A", "<NA>", "nan", "NaN", "None"]
+_MISSING = ["", "NA", "#N/A", "#REF!", "#VALUE!", "#DIV/0!", "<NA>", "nan", "NaN", "None"]
 
 
 def resolve_labels(counts: Counts, labels: Any) -> pd.Categorical:

@@ -17,7 +17,6 @@ from sdimpute.genes import GeneStatistics, gene_statistics, sampling_zero_chance
 from sdimpute.limits import check_blocks
 from sdimpute.settings import Settings
 
-SMALLEST_BLOCK = 3
 DETAILS = ("dropout_index", "changed")
 
 Pieces = Iterator[tuple[np.ndarray, Block]]  # cell numbers, and the result for those cells
@@ -75,8 +74,8 @@ class SampleImputation:
 
     def _impute_block(self, name: str, members: np.ndarray, output: Output) -> Pieces:
         census, settings = self._census, self._settings
-        if settings.variant.safeguarded and len(members) < SMALLEST_BLOCK:
-            self.notes.append(f"Left block {name} unchanged: it has fewer than {SMALLEST_BLOCK} cells")
+        if len(members) < (smallest := settings.variant.smallest_block):
+            self.notes.append(f"Left block {name} unchanged: it has fewer than {smallest} cells")
             return self._results(members, output)
 
         # 3. Give each entry a dropout index, from the statistics of the block's genes.

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 class Variant:
     name: str
     k_range: tuple[int, int]  # where K is sought unless the user says otherwise
+    smallest_block: int  # in cells
     block_components: int | None  # principal components for k-means; None for all
     kernel_components: int  # and for distances
     gaussian_kernel: bool  # else exponential, with the mean distance to all cells as its width
@@ -27,6 +28,7 @@ class Variant:
 REPAIRED = Variant(
     name="repaired",
     k_range=(2, 15),
+    smallest_block=3,
     block_components=20,
     kernel_components=20,
     gaussian_kernel=True,
@@ -39,6 +41,7 @@ REPAIRED = Variant(
 R_PACKAGE = Variant(
     name="r-package",
     k_range=(5, 15),
+    smallest_block=2,
     block_components=None,
     kernel_components=2,
     gaussian_kernel=False,

@@ -5,11 +5,12 @@ from pathlib import Path
 import anndata
 import numpy as np
 import pytest
+from scipy.sparse import csr_matrix
 
 import sdimpute
 from disc.io import InputError, open_counts
 from sdimpute.census import Census
-from sdimpute.components import principal_components
+from sdimpute.components import principal_components, transform
 from sdimpute.dropout import fit_dropout_model
 from sdimpute.genes import gene_statistics
 from sdimpute.kernel import mean_distances
@@ -79,6 +80,20 @@ def test_the_three_defects_are_kept(deep, caplog):
         sdimpute.impute(counts, labels=labels, variant="r-package", neighbors=3), result
     )
     assert "ignores the number of neighbours" in caplog.text
+
+
+def test_own_blocks_are_as_tight_as_those_r_found(recorded):
+    counts, k = recorded["input"].T, recorded["labels"].max()
+    data = anndata.AnnData(counts)
+    sdimpute.impute(data, k=k, **options(recorded))
+    points = transform(csr_matrix(counts), checked_settings(**options(recorded))).toarray()
+
+    def scatter(labels):
+        return sum(
+            (labels == label).sum() * points[labels == label].var(axis=0).sum() for label in set(labels)
+        )
+
+    assert scatter(data.obs["sdimpute_block"].to_numpy()) <= 1.01 * scatter(recorded["labels"])
 
 
 def test_k_is_sought_from_five(deep):

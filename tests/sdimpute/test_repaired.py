@@ -165,6 +165,12 @@ def test_choice_of_k(deep, settings, k):
     assert data.uns["sdimpute"]["k"] == data.obs["sdimpute_block"].nunique() == k
 
 
+def test_a_stray_cell_does_not_decide_k(deep):
+    data = anndata.AnnData(np.vstack([deep.counts, 100 * deep.counts[:1]]))
+    sdimpute.impute(data, normalize=False, log=False)
+    np.testing.assert_array_equal(data.obs["sdimpute_block"].cat.codes, [*deep.labels, 3])
+
+
 def test_blocks_found_on_a_sample_cover_all_cells(deep, monkeypatch):
     for name, size in {
         "components.FEW_CELLS": 10,
