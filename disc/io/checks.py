@@ -37,7 +37,7 @@ class ValueCheck:
     def refuse_faults(self, source: Source, gene_names: pd.Index) -> None:
         if self.faults:
             cell, gene = self._first_fault
-            found = " and ".join(f"{number:,} {kind}" for kind, number in self.faults.items())
+            found = " and ".join(f"{number:,} {kind}" for kind, number in sorted(self.faults.items()))
             plural = "s" if sum(self.faults.values()) > 1 else ""
             cause = ", which scaled data never are" if self.faults.get("negative", 0) > self._cells else ""
             raise InputError(

@@ -85,14 +85,14 @@ def _seed(text: str) -> int:
 
 
 def open_from_arguments(args: argparse.Namespace, **overrides: Any) -> Counts:
-    """Open ``--dataset``. The cache goes in the output folder, since the temporary folder may be in memory."""
+    """Open ``--dataset``. The cache goes in the output folder, as the temporary one may be in memory."""
     options = {name: getattr(args, name) for name in _READING_OPTIONS}
     scratch = args.out_dir if Path(args.out_dir).is_dir() else None
     return open_counts(args.dataset, **{**options, "scratch": scratch, **overrides})
 
 
 def run_command(function: Callable[[], object]) -> int:
-    """Call ``function`` with the log on the terminal, and turn expected failures into one line and a status."""
+    """Call ``function`` with the log on the terminal; expected failures become one line and a status."""
     handler = _TerminalHandler()
     levels = {logger: logger.level for logger in map(logging.getLogger, ("disc", "sdimpute"))}
     for logger in levels:

@@ -57,7 +57,7 @@ def nonzeros(tile: Any) -> sparse.csr_matrix:
     if sparse.issparse(tile):
         return sparse.csr_matrix(tile, dtype=np.float64, copy=True)
     if np.ma.is_masked(tile):
-        tile = as_floats(tile).filled(np.nan)
+        tile = np.ma.filled(as_floats(tile), np.nan)
     values = np.ravel(tile)
     rows, columns = tile.shape
     at = np.flatnonzero(values != 0)
@@ -74,7 +74,7 @@ def dense_matrix(array: Any, *, cells_in_rows: bool = True) -> Matrix:
     cells, genes = shape = tuple(map(int, array.shape[turn]))
     check_shape(cells, genes)
     chunk = getattr(array, "chunksize", None) or getattr(array, "chunks", None)
-    chunk_cells, chunk_genes = map(min, (chunk or (1, min(array.shape[1], PIECE)))[turn], shape)
+    chunk_cells, chunk_genes = np.minimum((chunk or (1, min(array.shape[1], PIECE)))[turn], shape).tolist()
     by_cell = chunk_cells * genes <= 4 * PIECE or chunk_genes == genes
     width = genes if by_cell else chunk_genes * max(PIECE // (chunk_cells * chunk_genes), 1)
     height = chunk_cells * max(PIECE // (chunk_cells * width), 1)

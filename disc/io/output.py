@@ -18,7 +18,7 @@ from disc.io.results import FORMATS
 
 
 def result_path(args: argparse.Namespace) -> Path:
-    """``OUT/result/imputation.<format>``: loom for loom input and h5ad otherwise, unless a format is given."""
+    """``OUT/result/imputation.<format>``: by default loom for loom input, and h5ad otherwise."""
     default = "loom" if Path(args.dataset).suffix.lower() == ".loom" else "h5ad"
     return Path(args.out_dir) / "result" / f"imputation.{args.format or default}"
 
@@ -84,6 +84,6 @@ def require_space(
     free = shutil.disk_usage(folder).free
     if needed > free:
         raise InputError(
-            f"the result needs up to {needed / 1e9:,.2f} GB, but {folder} has {free / 1e9:,.2f} GB free; make "
-            "room, choose another --out-dir, or write fewer genes with --genes"
+            f"the result needs up to {needed / 1e9:,.2f} GB, but {folder} has {free / 1e9:,.2f} GB free; "
+            "make room, choose another --out-dir, or write fewer genes with --genes"
         )

@@ -74,6 +74,6 @@ def _share_of_multiples(sample: sparse.csr_matrix, undo: Callable[..., np.ndarra
 
 
 def _tail_weight(values: np.ndarray) -> float:
-    """1 for equal values, 1.5 for exponential ones, and far more for expression; blind to values near zero."""
+    """1 for equal values, 1.5 for exponential ones, far more for expression; blind to values near zero."""
     scaled = values / values.max()
     return float((scaled**3).sum() * scaled.sum() / (scaled**2).sum() ** 2)

@@ -19,6 +19,7 @@ RAW = "raw"
 
 def read_anndata(data: Any, choices: Choices) -> Source:
     # Through functions, since even looking at a matrix of a view copies it.
+    layers: dict[str, Callable[[], Any]]
     layers = {name: partial(data.layers.__getitem__, name) for name in data.layers if name is not None}
     use_raw = choices.layer == RAW and RAW not in layers
     if data.raw is not None:

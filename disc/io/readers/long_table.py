@@ -71,7 +71,7 @@ def _chunks(layout: Layout) -> Iterator[pd.DataFrame]:
                 file,
                 sep=r"\s+" if layout.delimiter == " " else layout.delimiter,
                 header=None,
-                dtype={at: object for at in range(count)} | {count: np.float64},
+                dtype=dict.fromkeys(range(count), object) | {count: np.float64},
                 keep_default_na=False,
                 na_values={count: [*MISSING, "nan", "NaN"]},
                 float_precision="round_trip",

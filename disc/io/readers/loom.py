@@ -1,4 +1,4 @@
-"""Loom files of any version. Read with h5py, since loompy drops non-ASCII text and rejects some real files."""
+"""Loom of any version, read with h5py: loompy drops non-ASCII text and rejects some real files."""
 
 import html
 import logging
@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 
 # Where writers put the names, best first; compared without case and punctuation.
 _NAME_ATTRIBUTES = {
-    "gene": "gene varnames genenames genename genesymbol symbol genes index accession ensemblid geneid geneids",
+    "gene": "gene varnames genenames genename genesymbol symbol genes index accession ensemblid geneid",
     "cell": "cellid obsnames cellnames cellname cellids index barcode barcodes cell",
 }
 _REFERENCE = re.compile(r"&(?:#\d+|#x[0-9a-fA-F]+|amp|lt|gt|quot|apos);")

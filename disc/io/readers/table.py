@@ -55,7 +55,7 @@ def _scan(layout: Layout) -> tuple[list[list[str]], bool]:
     labels: list[list[str]] = [[] for _ in layout.headings]
     marks = "" if layout.delimiter == "," else ",."  # those that could be either
     first_seen: dict[str, tuple[int, str]] = {}
-    decimal = set()
+    decimal: set[str] = set()
     for number, line in layout.data():
         fields, values = layout.split(line, len(labels))
         if not values:
@@ -153,6 +153,6 @@ def _parse_slowly(number: int, text: str, layout: Layout, names: pd.Index, decim
 
 def _wrong_width(layout: Layout, number: int, fields: int) -> InputError:
     return InputError(
-        f"line {number} has {fields:,} of the table's {layout.width:,} fields; the file is truncated, or that "
-        "line is not a complete row (start a note with #)"
+        f"line {number} has {fields:,} of the table's {layout.width:,} fields; the file is truncated, "
+        "or that line is not a complete row (start a note with #)"
     )

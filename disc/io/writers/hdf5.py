@@ -1,5 +1,7 @@
 """Creating HDF5 files and their dense arrays."""
 
+import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,13 +15,22 @@ from disc.io.writers.base import WriteRows
 
 @contextmanager
 def create_hdf5(path: Path) -> Iterator[h5py.File]:
-    # Without a chunk cache a full disk fails the write itself, not a clean-up that cannot raise.
-    file = h5py.File(path, "w", rdcc_nbytes=0)
+    """A new file that survives a full disk: HDF5 crashes the process if a write fails while it closes."""
+    # Without these buffers, closing a dataset has nothing left to write.
+    access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
+    access.set_cache(0, 1, 0, 0.0)
+    access.set_sieve_buf_size(0)
+    access.set_libver_bounds(h5py.h5f.LIBVER_EARLIEST, h5py.h5f.LIBVER_LATEST)
+    file = h5py.File(h5py.h5f.create(os.fsencode(path), fapl=access))
     try:
         yield file
-    except BaseException:
+        file.flush()
+    except BaseException as error:
         with suppress(Exception):  # the first error is the one to report
             file.close()
+        # h5py gives the system's error under several types, inside a long report.
+        if isinstance(error, OSError | RuntimeError) and (found := re.search(r"errno = (\d+)", str(error))):
+            raise OSError(int(found[1]), os.strerror(int(found[1])), path.name) from error
         raise
     file.close()
 
