@@ -1,0 +1,3 @@
+from disc.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,182 @@
+"""The Python interface."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from disc.config_file import read_config_file
+from disc.io import Counts, MemoryResult, open_counts, select_genes
+from disc.job import Job, train_without_resuming
+from disc.plan import load_model
+from disc.reports import round_table
+from disc.settings import resolve_settings
+from disc.trained import TrainedModel
+
+FilePath = str | os.PathLike[str]
+
+
+class NotFittedError(RuntimeError):
+    pass
+
+
+class DISC:
+    """A DISC model: fit it once, then impute or embed any data with the same genes.
+
+    Parameters
+    ----------
+    model_config_file
+        A JSON file of settings in the original's layout. Keywords take precedence over it.
+    pretrained_model
+        A saved model (or a ``.pb`` of the original) whose weights `fit` starts from.
+    settings
+        Any field of `disc.settings.Settings`, such as ``seed``, ``schedule`` or ``max_cells``; docs/disc.md
+        lists them. An unknown name or a bad value is an error.
+
+    `data` is always an AnnData, DataFrame, array or sparse matrix with cells in rows, a path, or the result of
+    `disc.io.open_counts`. `layer` names the layer with the counts, and `allow_transformed` accepts values that look
+    log-normalised.
+    """
+
+    def __init__(
+        self,
+        *,
+        model_config_file: FilePath | None = None,
+        pretrained_model: FilePath | None = None,
+        **settings: Any,
+    ) -> None:
+        from_file = read_config_file(Path(model_config_file).expanduser()) if model_config_file else {}
+        self._given = from_file | settings
+        resolve_settings(self._given)
+        self._pretrained = None if pretrained_model is None else load_model(pretrained_model, self._given)
+        self._model: TrainedModel | None = None
+
+    @classmethod
+    def load(cls, path: FilePath, **settings: Any) -> Self:
+        """A saved model, ready to impute or to be fitted further; a ``.pb`` needs ``library_size_factor``."""
+        loaded = cls(pretrained_model=path, **settings)
+        loaded._model = loaded._pretrained
+        return loaded
+
+    def save(self, path: FilePath) -> None:
+        """Write weights, genes, statistics and settings to one file."""
+        self._fitted().save(Path(path).expanduser())
+
+    def fit(self, data: Any, *, layer: str | None = None, allow_transformed: bool = False) -> Self:
+        """Train on `data`, from the pretrained or loaded weights if there are any. `data` is not changed."""
+        with _opened(data, layer, allow_transformed) as counts:
+            self._model = train_without_resuming(
+                counts, Job(counts, self._given, self._pretrained).samples[0]
+            )
+        return self
+
+    def impute(
+        self,
+        data: Any,
+        *,
+        layer: str | None = None,
+        key_added: str = "disc",
+        copy: bool = False,
+        genes: Any = None,
+        allow_transformed: bool = False,
+    ) -> Any:
+        """Impute without training. Arguments and result are those of `disc.impute`."""
+        model = self._fitted()
+        with _opened(data, layer, allow_transformed) as counts:
+            result = MemoryResult(data, counts, key_added, select_genes(counts, genes), copy)
+            Job(counts, self._given, model, trains=False).run(result)
+            return result.deliver()
+
+    def embed(self, data: Any, *, layer: str | None = None, allow_transformed: bool = False) -> Any:
+        """The compressed features, cells x 50 by default: a DataFrame for a DataFrame, else an array."""
+        model = self._fitted()
+        with _opened(data, layer, allow_transformed) as counts:
+            plan = Job(counts, self._given, model, trains=False).samples[0].plan
+            from disc.inference import infer
+
+            embedding = np.concatenate([piece.embedding for piece in infer(counts, plan, model.weights)])
+        if isinstance(data, pd.DataFrame):
+            return pd.DataFrame(embedding, data.index).add_prefix("feature_")
+        return embedding
+
+    @property
+    def genes(self) -> list[str]:
+        """The modelled genes, in the order of the training data."""
+        model = self._fitted()
+        return [model.input_genes[column] for column in np.sort(model.columns)]
+
+    @property
+    def history(self) -> pd.DataFrame:
+        """The mean of each loss term in each round, by cells shown."""
+        return round_table(self._fitted().history)
+
+    def _fitted(self) -> TrainedModel:
+        if self._model is None:
+            raise NotFittedError("this DISC model is not fitted yet: call fit(data), or use DISC.load(path)")
+        return self._model
+
+
+def impute(
+    data: Any,
+    *,
+    layer: str | None = None,
+    key_added: str = "disc",
+    copy: bool = False,
+    batch_key: Any = None,
+    genes: Any = None,
+    allow_transformed: bool = False,
+    **settings: Any,
+) -> Any:
+    """Train DISC on `data` and impute it.
+
+    Parameters
+    ----------
+    data
+        Counts with cells in rows: an AnnData, DataFrame, array or sparse matrix.
+    layer
+        The layer of an AnnData that holds the counts; by default ``X``, which is never overwritten.
+    key_added
+        Takes the place of ``disc`` in the names of the fields below.
+    copy
+        Return an annotated copy of an AnnData instead of annotating it.
+    batch_key
+        A column of ``obs``, or one label for each cell. Each sample gets a model of its own.
+    genes
+        Return only these genes, with the values of a full run.
+    allow_transformed
+        Accept values that look log-normalised.
+    settings
+        The keywords of `DISC`, such as ``seed=0``, ``schedule`` or ``max_cells``.
+
+    Returns
+    -------
+    For a DataFrame, array or sparse matrix, the imputed counts as a DataFrame or array. An AnnData gets
+
+    ``layers["disc"]``
+        The imputed counts (with `genes`, a DataFrame in ``obsm["disc"]``).
+    ``obsm["X_disc"]``
+        The compressed features.
+    ``var["disc_modelled"]``
+        Whether the gene was imputed; the others keep their counts.
+    ``uns["disc"]``
+        The settings (``params``) and the run's summary.
+    """
+    model = DISC(**settings)
+    with _opened(data, layer, allow_transformed) as counts:
+        result = MemoryResult(data, counts, key_added, select_genes(counts, genes), copy)
+        Job(counts, model._given, model._pretrained, batch_key=batch_key).run(result)
+        return result.deliver()
+
+
+@contextmanager
+def _opened(data: Any, layer: str | None, allow_transformed: bool) -> Iterator[Counts]:
+    counts = open_counts(data, layer=layer, allow_transformed=allow_transformed)
+    try:
+        yield counts
+    finally:
+        if counts is not data:
+            counts.close()

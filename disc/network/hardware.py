@@ -1,0 +1,50 @@
+"""How the arithmetic is laid out for the machine at hand."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from disc.network import backend
+from disc.settings import Settings
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """Only `training_dtype` changes more than the last bits of a result."""
+
+    training_dtype: str = "float32"  # of the operands of the large products; inference is always float32
+    block_genes: int = 64
+    slots: tuple[int, ...] = (32, 12)  # sizes, falling, for the sparse noisy path
+
+    def dtype(self, training: bool | None) -> str:
+        return self.training_dtype if training else "float32"
+
+
+def tune(settings: Settings, n_genes: int) -> Tuning:
+    gpu, dtype = backend.has_gpu(), settings.precision
+    if dtype == "auto":
+        dtype = (
+            "bfloat16" if settings.schedule == "auto" and (gpu or _cpu_multiplies_bfloat16()) else "float32"
+        )
+    if gpu:  # blocks are for a CPU's cache; a GPU is fastest with all genes at once
+        return Tuning(dtype, n_genes, ())
+    if n_genes <= 4 * Tuning.block_genes:  # too few for the loops to repay their compilation
+        return Tuning(dtype, n_genes, ())
+    return Tuning(dtype, slots=tuple(-(-size * settings.batch_size // 128) for size in Tuning.slots))
+
+
+def limit_gpu_memory(share: float) -> None:
+    """Must come before the first use of the GPU, which fixes the size of the process's memory pool."""
+    if backend.NAME == "jax":
+        os.environ["XLA_PYTHON_CLIENT_MEM_FRACTION"] = str(share)
+    elif backend.has_gpu():
+        v1 = backend.tf.compat.v1
+        v1.Session(
+            config=v1.ConfigProto(gpu_options=v1.GPUOptions(per_process_gpu_memory_fraction=share))
+        ).close()
+
+
+def _cpu_multiplies_bfloat16() -> bool:
+    """From the CPU's flags and not from a timing, so that one machine always gives one result."""
+    description = Path("/proc/cpuinfo")
+    return description.exists() and "avx512_bf16" in description.read_text()

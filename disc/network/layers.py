@@ -1,0 +1,110 @@
+"""The Keras layers of the network."""
+
+import keras
+from keras import ops
+
+from disc.network import genes
+from disc.network.backend import Tensor, as_tensor
+from disc.network.blocks import map_blocks
+from disc.network.hardware import Tuning
+from disc.network.products import encode
+from disc.settings import Settings
+from disc.weights import Shapes, compressor_shapes, encoder_shapes, gene_shapes
+
+
+class NamedWeights(keras.layers.Layer):
+    """A layer whose weights exist from the start, at zero, under the names of `disc.weights`."""
+
+    def __init__(self, name: str, shapes: Shapes, trainable: bool = True) -> None:
+        super().__init__(name=name, dtype="float32", autocast=False)
+        for weight, shape in shapes.items():
+            self.add_weight(name=weight, shape=shape, initializer="zeros", trainable=trainable)
+        self.built = True
+
+    def values(self) -> dict[str, Tensor]:
+        return {weight.name: as_tensor(weight) for weight in self.weights}
+
+
+class Encoder(NamedWeights):
+    """Values (M, N) -> latent vectors before their tanh (N, S). Its kernel is also the decoder's."""
+
+    def __init__(self, settings: Settings, n_genes: int, tuning: Tuning) -> None:
+        super().__init__("encoder", encoder_shapes(settings, n_genes))
+        self.tuning, self.latent_size = tuning, settings.dimension_number
+
+    def call(self, values: Tensor, training: bool | None = None) -> Tensor:
+        return encode(self.values()["kernel_encoder"], values, self.tuning.dtype(training))
+
+    def compute_output_shape(self, shape: tuple[int, int]) -> tuple[int, int]:
+        return shape[1], self.latent_size
+
+
+class GenePredictor(NamedWeights):
+    """Latent vectors (N, S) -> each gene's prediction (M, N), attention score (M, N) and projection (M, U, N).
+
+    The projection is the costly part, and is handed on so that the backward pass need not repeat it.
+    """
+
+    def __init__(self, settings: Settings, n_genes: int, tuning: Tuning) -> None:
+        super().__init__("predictor", gene_shapes(settings, n_genes))
+        self.settings, self.n_genes, self.tuning = settings, n_genes, tuning
+
+    def call(self, latents: Tensor, training: bool | None = None) -> tuple[Tensor, Tensor, Tensor]:
+        weights = self.values()
+        projection = genes.first_projection(weights, latents, self.tuning.dtype(training))
+
+        def predict_block(block: tuple[genes.Weights, Tensor]) -> tuple[Tensor, Tensor]:
+            prediction, _, score = genes.predict_and_score(*block, self.settings.output_scale_factor)
+            return prediction[:, 0], score[:, 0]
+
+        return *map_blocks([predict_block], (weights, projection), 2 * self.tuning.block_genes), projection
+
+    def compute_output_shape(self, shape: tuple[int, int]) -> tuple[tuple[int, ...], ...]:
+        per_entry = (self.n_genes, shape[0])
+        return per_entry, per_entry, (self.n_genes, self.settings.units[0], shape[0])
+
+
+class Filter(keras.layers.Layer):
+    """Keeps predictions (M, N) only where the input (M, N) has no value of its own."""
+
+    def call(self, predictions: Tensor, observed: Tensor) -> Tensor:
+        return ops.where(observed > 0, 0.0, predictions)
+
+    def compute_output_shape(self, predictions_shape: tuple[int, int]) -> tuple[int, int]:
+        return predictions_shape
+
+
+class Imputer(NamedWeights):
+    """Blends the steps' predictions (M, N) by attention to their scores, and returns counts (N, M)."""
+
+    def __init__(self, n_genes: int) -> None:
+        super().__init__("imputer", {"norm_max": (n_genes, 1, 1)}, trainable=False)
+
+    def call(self, predictions: list[Tensor], scores: list[Tensor], depth: Tensor) -> Tensor:
+        blended = genes.blend(genes.attend(scores), predictions)
+        return ops.transpose(genes.to_counts(blended, self.values()["norm_max"][:, 0], depth))
+
+    def compute_output_shape(self, predictions_shape: list[tuple[int, int]]) -> tuple[int, int]:
+        return predictions_shape[0][::-1]
+
+
+class Compressor(NamedWeights):
+    """All latent vectors side by side (N, (T + 1) S) -> the embedding (N, W)."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__("compressor", compressor_shapes(settings))
+        self.embedding_size = settings.compress_dimension
+
+    def call(self, latents: Tensor) -> Tensor:
+        return self.compress(self.values(), latents)
+
+    def compute_output_shape(self, shape: tuple[int, int]) -> tuple[int, int]:
+        return shape[0], self.embedding_size
+
+    @staticmethod
+    def compress(weights: genes.Weights, latents: Tensor) -> Tensor:
+        return ops.tanh(latents @ weights["kernel_compressor"] + weights["bias_compressor"])
+
+    @staticmethod
+    def expand(weights: genes.Weights, embedding: Tensor) -> Tensor:
+        return ops.tanh(embedding @ ops.transpose(weights["kernel_compressor"]) + weights["bias_expander"])

@@ -1,0 +1,55 @@
+"""The network as a Keras functional model."""
+
+from collections.abc import Mapping
+
+import keras
+import numpy as np
+from keras import ops
+
+from disc.network.hardware import Tuning
+from disc.network.layers import Compressor, Encoder, Filter, GenePredictor, Imputer
+from disc.settings import Settings
+
+
+def build_network(
+    settings: Settings, norm_max: np.ndarray, weights: Mapping[str, np.ndarray], tuning: Tuning
+) -> keras.Model:
+    """The recurrent network, unrolled over its T steps.
+
+    Inputs: `values` (N, M), the scaled counts, and `depth` (N,), library size over size factor.
+    Outputs: `imputed` (N, M) and `embedding` (N, W); and what training builds on: `encoded` (N, S), the input's
+    latent vector before its tanh, and for each step `latents` (N, S; one more than steps), `predictions`
+    (M, N), `encoded_fills` (N, S; the method's q) and `projections` (M, U, N).
+    """
+    n_genes = len(norm_max)
+    encoder, predictor = Encoder(settings, n_genes, tuning), GenePredictor(settings, n_genes, tuning)
+    keep_unseen, imputer = Filter(name="filter", dtype="float32"), Imputer(n_genes)
+
+    inputs = {
+        "values": keras.Input((n_genes,), dtype="float32", name="values"),
+        "depth": keras.Input((), dtype="float32", name="depth"),
+    }
+    observed = ops.transpose(inputs["values"])
+    encoded = encoder(observed)
+    latents, steps, encoded_fills = [ops.tanh(encoded)], [], []
+    for _ in range(settings.repeat):
+        steps.append(predictor(latents[-1]))
+        # The encoder is linear, so the filled-in input is encoded as the input plus what was filled in.
+        encoded_fills.append(encoder(keep_unseen(steps[-1][0], observed)))
+        latents.append(ops.tanh(encoded + encoded_fills[-1]))
+    predictions, scores, projections = (list(part) for part in zip(*steps, strict=True))
+
+    outputs = {
+        "imputed": imputer(predictions, scores, inputs["depth"]),
+        "embedding": Compressor(settings)(ops.concatenate(latents, axis=1)),
+        "encoded": encoded,
+        "encoded_fills": encoded_fills,
+        "latents": latents,
+        "predictions": predictions,
+        "projections": projections,
+    }
+    network = keras.Model(inputs, outputs, name="disc")
+    imputer.weights[0].assign(norm_max.reshape(-1, 1, 1))
+    for variable in network.trainable_weights:
+        variable.assign(weights[variable.name])
+    return network

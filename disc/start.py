@@ -1,0 +1,54 @@
+"""The weights that training starts from."""
+
+import numpy as np
+from scipy import linalg, special
+
+from disc.io import Counts
+from disc.scaling import Scaler
+from disc.settings import Settings
+from disc.weights import Arrays, weight_shapes
+
+SAMPLE_CELLS = 3000
+
+_NARROW = ("kernel_encoder", "kernel_0", "kernel_compressor")
+
+
+def random_weights(settings: Settings, n_genes: int) -> Arrays:
+    """The original's start."""
+    random = np.random.default_rng([settings.seed, 3])
+    weights = {}
+    for name, shape in weight_shapes(settings, n_genes).items():
+        weights[name] = values = np.zeros(shape, np.float32)
+        if name.startswith("kernel"):
+            random.random(dtype=np.float32, out=values)
+            values -= 0.5
+            values *= 0.05 if name in _NARROW else 0.5
+    return weights
+
+
+def weights_from_data(counts: Counts, scaler: Scaler, settings: Settings) -> Arrays:
+    """Replacements that save most of the training: outputs at each gene's mean, the encoder on the principal axes."""
+    random = np.random.default_rng([settings.seed, 4])
+    cells = np.sort(random.choice(counts.shape[0], min(counts.shape[0], SAMPLE_CELLS), replace=False))
+    sample = scaler(counts.gather(np.column_stack([cells, cells + 1]))).values.toarray()
+    means = sample.mean(axis=0)
+    bias = special.logit(np.clip(means, 0.001, 0.9))[:, None, None] / settings.output_scale_factor
+    weights = {name: bias.astype(np.float32) for name in ("bias_decoder", "bias_head_1", "bias_head_2")}
+
+    sample -= means
+    axes = principal_axes(sample, settings.dimension_number)
+    if axes.size:
+        # The rotation spreads the strong first axes over all units, so that none starts saturated.
+        rotation = linalg.qr(
+            random.standard_normal((settings.dimension_number, axes.shape[1])), mode="economic"
+        )[0]
+        weights["kernel_encoder"] = 2 * axes @ rotation.T.astype(np.float32)
+    return weights
+
+
+def principal_axes(centred: np.ndarray, most: int) -> np.ndarray:
+    """Orthonormal (genes, at most `most`), from the smaller of the two Gram matrices."""
+    wide = centred.shape[1] > centred.shape[0]
+    variances, vectors = linalg.eigh(centred @ centred.T if wide else centred.T @ centred, driver="evd")
+    kept = np.flatnonzero(variances > max(1e-6 * variances[-1], 1e-9))[-most:]
+    return centred.T @ (vectors[:, kept] / np.sqrt(variances[kept])) if wide else vectors[:, kept]

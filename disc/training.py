@@ -1,0 +1,139 @@
+"""The training loop."""
+
+import logging
+import math
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from time import monotonic
+
+import numpy as np
+
+from disc.batches import Batch, ShuffledReader
+from disc.checkpoints import Checkpoints
+from disc.forecast import duration
+from disc.io import Counts, progress
+from disc.network import backend
+from disc.network.hardware import tune
+from disc.network.model import build_network
+from disc.network.steps import Learner
+from disc.pipeline import stream_batches
+from disc.plan import Plan
+from disc.schedule import History, Round, cell_budget
+from disc.start import random_weights, weights_from_data
+from disc.trained import TrainedModel
+from disc.weights import Arrays, compressor_shapes
+
+logger = logging.getLogger(__name__)
+
+_TIMED_STEPS = 8
+_LONG_SECONDS = 2 * 3600
+
+
+def train(counts: Counts, plan: Plan, checkpoints: Checkpoints) -> TrainedModel:
+    """Train from the latest checkpoint, or from the start if there is none."""
+    settings, statistics = plan.settings, plan.scaler.statistics
+    with ExitStack() as stack:
+        cells = plan.training_cells
+        filled = counts if len(cells) == counts.shape[0] else stack.enter_context(counts.take(cells))
+        learner = new_learner(filled, plan)
+        history = checkpoints.restore(learner.state)
+        if history.steps:
+            logger.info("Resuming after %s cells shown", f"{history.cells:,}")
+        reader = ShuffledReader(filled, plan.scaler, settings.batch_size, settings.seed)
+        batches = stack.enter_context(
+            closing(stream_batches(reader, history.steps, settings.generator_workers))
+        )
+        _run_schedule(learner, batches, history, checkpoints, *cell_budget(settings, len(cells)))
+
+    if history.best is not None:
+        logger.info("Keeping the best round, at %s cells shown", f"{history.rounds[history.best].cells:,}")
+        checkpoints.restore_best(learner.weights)
+    history.window.clear()
+    genes, columns = counts.gene_names.tolist(), plan.scaler.columns
+    return TrainedModel(
+        settings, genes, columns, learner.arrays(), statistics, counts.has_gene_names, history
+    )
+
+
+def new_learner(counts: Counts, plan: Plan) -> Learner:
+    settings, tuning = plan.settings, tune(plan.settings, plan.n_genes)
+    logger.info("Training with the %s schedule, products in %s", settings.schedule, tuning.training_dtype)
+    return Learner(
+        build_network(settings, plan.scaler.statistics.norm_max, starting_weights(counts, plan), tuning)
+    )
+
+
+def starting_weights(counts: Counts, plan: Plan) -> Arrays:
+    weights = random_weights(plan.settings, plan.n_genes)
+    if plan.pretrained and plan.pretrained_rows is not None:
+        shared = plan.pretrained_rows >= 0
+        logger.info(
+            "Starting %d of the %d modelled genes from the pretrained model", shared.sum(), len(shared)
+        )
+        for name, values in plan.pretrained.weights.items():
+            if name in compressor_shapes(plan.settings):
+                weights[name] = values
+            else:
+                weights[name][shared] = values[plan.pretrained_rows[shared]]
+    elif plan.settings.schedule == "auto":
+        weights |= weights_from_data(counts, plan.scaler, plan.settings)
+    return weights
+
+
+def _run_schedule(
+    learner: Learner,
+    batches: Iterator[Batch],
+    history: History,
+    checkpoints: Checkpoints,
+    fewest_cells: int,
+    most_cells: int,
+) -> None:
+    settings, step_ends = learner.settings, []
+    with progress("Training", fewest_cells, done=history.cells) as advance:
+        while history.cells < most_cells and not history.has_converged(settings):
+            batch = next(batches)
+            losses = learner.step(batch)
+            if not all(map(math.isfinite, losses.values())):
+                raise FloatingPointError(
+                    f"the loss is not finite at step {history.steps + 1:,}, so training has stopped; "
+                    "check the learning rate, the loss weights and the size of the counts"
+                )
+            cells = int(np.count_nonzero(batch["share"]))
+            if history.add_step(losses, cells, cells == len(batch["share"]), settings):
+                _log_round(history.rounds[-1])
+                if history.best == len(history.rounds) - 1:
+                    checkpoints.save_best(learner.weights)
+            checkpoints.save_if_due(learner.state, history)
+            advance(cells)
+            if len(step_ends) < _TIMED_STEPS:
+                step_ends.append(monotonic())
+                if len(step_ends) == _TIMED_STEPS:
+                    steps_left = max(fewest_cells - history.cells, 0) / len(batch["share"])
+                    _announce(float(np.median(np.diff(step_ends))) * steps_left, fewest_cells, most_cells)
+    if history.round_steps:
+        history.close_round(history.cells)
+        _log_round(history.rounds[-1])
+
+
+def _announce(seconds: float, fewest_cells: int, most_cells: int) -> None:
+    bound = "" if fewest_cells == most_cells else "at least "
+    message = f"Training shows {bound}{fewest_cells:,} cells, which takes {bound or 'about '}{duration(seconds)} here"
+    if seconds > _LONG_SECONDS and not backend.has_gpu():
+        logger.warning(
+            "%s. A GPU, fewer genes or --max-cells (max_cells= in Python) would shorten it", message
+        )
+    else:
+        logger.info(message)
+
+
+def _log_round(round_: Round) -> None:
+    spread = "" if round_.window_std is None else f", its deviation {round_.window_std:.5g}"
+    losses = round_.losses
+    logger.info(
+        "After %s cells: loss %.5g, latent loss %.5g%s",
+        f"{round_.cells:,}",
+        losses["main"],
+        losses["latent_change"],
+        spread,
+    )
+    logger.debug("Terms: %s", ", ".join(f"{name} {value:.5g}" for name, value in sorted(losses.items())))
