@@ -119,9 +119,9 @@ def test_csv_keeps_every_digit_and_runs_no_formula(dtype, tmp_path):
     counts = open_counts(pd.DataFrame(np.ones((2, 2)), ["+c", "d"], ["=SUM(A1)", "-g"]))
     with FileResult(tmp_path / "out.csv", counts, "k") as sink:
         sink.append(Block(values))
-    table = pd.read_csv(tmp_path / "out.csv", index_col=0, float_precision="round_trip")
+    table = pd.read_csv(tmp_path / "out.csv", index_col=0, dtype=str)
     assert (list(table.index), list(table.columns)) == (["'=SUM(A1)", "'-g"], ["'+c", "d"])
-    np.testing.assert_array_equal(table.to_numpy(dtype).T, values)
+    np.testing.assert_array_equal(table.to_numpy(object).astype(dtype).T, values)
 
 
 def test_csv_is_laid_out_like_its_table(frame, tmp_path, small_pieces):
@@ -181,6 +181,13 @@ def test_a_full_disk_gives_one_line_and_no_file(tmp_path):
     assert len(run.stdout.split()) == 20 and "0" not in run.stdout
     assert [line[:6] for line in run.stderr.splitlines()] == ["error:"] * 20
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_a_single_value(suffix, tmp_path, assert_holds):
+    frame = pd.DataFrame({"g": [3.0]}, ["c"])
+    path = write(tmp_path / f"out.{suffix}", open_counts(frame))
+    assert_holds(open_counts(path, layer="k" if suffix in READ_ANNDATA else None), frame + 100.25)
 
 
 def test_atomic_path_keeps_the_name(tmp_path):

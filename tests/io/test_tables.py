@@ -48,6 +48,7 @@ REFUSED = {
     "gene,c1,c2\n": "not a table of counts",
     "Dear all,\nhere are the data.\n": "not a table of counts",
     "Actb,1,0,0\nXist,0,3,1\n": "no header",
+    "GeneA,1,0,2\nGeneB,0,3,1\n": "no header",
     "1 0 2\n0 3 1\n": "no header",
     CLEAN + "Sox2,1": "line 4 has 2 of the table's 4 fields",
     CLEAN + "Sox2,1,2,3,4\n": "line 4 has 5",
@@ -106,6 +107,10 @@ def test_names_that_are_numbers(header, read, assert_holds):
 def test_a_table_without_row_names_loses_no_column(read, assert_holds):
     counts = read("Actb,Xist\n1,0\n0,3\n1,1\n", cells_in_rows=True)
     assert_holds(counts, pd.DataFrame({"Actb": [1, 0, 1], "Xist": [0, 3, 1]}, ["0", "1", "2"]))
+
+
+def test_samples_named_like_positions_are_counts(read):
+    assert read("gene,start,end\nActb,1,2\n").cell_names.tolist() == ["start", "end"]
 
 
 def test_a_second_column_of_names_can_be_chosen(read):

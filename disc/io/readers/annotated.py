@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Mapping
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import h5py
@@ -56,11 +57,16 @@ def matrix_of(stored: Any) -> Matrix:
     matrix = compressed_matrix(stored, shape, by_cell="csr" in str(layout))
     # Zarr reads a lost chunk as zeros. It also leaves out chunks of zeros, which only a few indices can fill.
     for part, harmless in (("data", 0), ("indices", max(matrix.shape))):
-        array = stored[part]
-        plain_zarr = getattr(array, "shards", True) is None
-        if plain_zarr and array.size > harmless and array.nchunks_initialized < array.nchunks:
-            raise InputError(f"the folder is incomplete: files are missing from {array.path}")
+        if stored[part].size > harmless and _lacks_files(stored[part]):
+            raise InputError(f"the folder is incomplete: files are missing from {stored[part].path}")
     return matrix
+
+
+def _lacks_files(vector: Any) -> bool:
+    if (root := getattr(getattr(vector, "store", None), "root", None)) is None:
+        return False
+    files = sum(file.name.removeprefix("c.").isdecimal() for file in Path(root, vector.path).rglob("*"))
+    return files * (vector.shards or vector.chunks)[0] < vector.size
 
 
 def _choose_matrix(

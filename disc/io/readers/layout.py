@@ -22,9 +22,9 @@ _HEADING = re.compile(
 )
 # Numeric columns that describe a gene; featureCounts and its like put them before the counts.
 _DESCRIPTION = re.compile(
-    r"chr(om(osome)?)?|start|end|strand|((gene|effective|transcript).?)?length|(entrez|gene).?(gene)?.?id",
-    re.IGNORECASE,
+    r"chr(om(osome)?)?|((gene|effective|transcript).?)?length|(entrez|gene).?(gene)?.?id", re.IGNORECASE
 )
+_POSITION = re.compile("start|end|strand", re.IGNORECASE)  # only beside a chromosome: samples have such names
 _MOST_LABELS = 16
 
 
@@ -162,8 +162,9 @@ def _find_header(layout: Layout, lines: dict[int, str], first_row: int, width: i
         while last + 1 in text and above[last + 1] == width > 2:
             last += 1
         return header, last
-    if len(set(others)) == len(others) and is_heading(corner):  # the names are numbers
-        return first_row, first_row
+    below = next((layout.first_fields(line, 1)[0] for row, line in lines.items() if row > first_row), "")
+    if len(set(others)) == len(others) and is_heading(corner) and not (below and is_heading(below)):
+        return first_row, first_row  # the names are numbers
     for number, fields in reversed(above.items()):
         if fields > width / 2 + 1 and not lines[number].startswith(_COMMENT_STARTS):
             raise InputError(
@@ -180,7 +181,9 @@ def _count_labels(headings: list[str], columns: list[tuple[str, ...]]) -> int:
     for heading, column in zip(headings[1:], columns[1:], strict=True):
         words = sum(not is_number(field) and field not in MISSING for field in column)
         numbers = sum(map(is_number, column))
-        if not (words > numbers or _DESCRIPTION.fullmatch(heading) or not (heading or numbers)):
+        located = any(earlier.lower().startswith("chr") for earlier in headings[:labels])
+        describes = _DESCRIPTION.fullmatch(heading) or (located and _POSITION.fullmatch(heading))
+        if not (words > numbers or describes or not (heading or numbers)):
             break
         labels += 1
     return labels

@@ -71,14 +71,14 @@ def _chunks(layout: Layout) -> Iterator[pd.DataFrame]:
                 file,
                 sep=r"\s+" if layout.delimiter == " " else layout.delimiter,
                 header=None,
-                dtype=dict.fromkeys(range(count), object) | {count: np.float64},
+                dtype=object,
                 keep_default_na=False,
-                na_values={count: [*MISSING, "nan", "NaN"]},
-                float_precision="round_trip",
+                na_values={count: list(MISSING)},
                 skipinitialspace=True,
                 chunksize=PIECE // 8,
             ):
-                yield chunk[(chunk[count - 1] != "") | chunk[count].notna()]  # without blank rows
+                filled = chunk[(chunk[count - 1] != "") | chunk[count].notna()]
+                yield filled.astype({count: np.float64})  # exact, which the parser of pandas 2 is not
         except UnicodeError:
             raise
         except ValueError as error:

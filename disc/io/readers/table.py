@@ -1,5 +1,6 @@
 """Text tables with one line for each gene or cell. A first pass reads the names, a second the values."""
 
+import logging
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,12 +11,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from disc.io.errors import InputError
+from disc.io.errors import InputError, listing
 from disc.io.limits import PIECE
 from disc.io.matrix import Matrix, nonzeros, placed
 from disc.io.readers.layout import MISSING, Layout, find_layout, is_heading, is_number
 from disc.io.readers.long_table import is_long, read_long_table
 from disc.io.source import Choices, Source, choose, numbered, unannotated
+
+logger = logging.getLogger(__name__)
 
 # A mark that cannot be separating thousands, because of the digits around it.
 _DECIMAL = {mark: re.compile(rf"[{mark}](?:(?!\d{{3}}(?![\deE]))|(?<=\d{{4}}.)|(?<=\b0.))") for mark in ",."}
@@ -99,6 +102,8 @@ def _row_frame(headings: tuple[str, ...], labels: list[list[str]], chosen: str |
         columns = columns[all(name == str(at) for at, name in enumerate(first, int(first[0]))) :]
     at = 0 if chosen is None else choose("column", chosen, {name: at for at, (name, _) in enumerate(columns)})
     heading, names = columns.pop(at)
+    if columns:
+        logger.info("Took the columns %s for annotations, not counts", listing(name for name, _ in columns))
     index = pd.Index(names, dtype=object, name=heading or None)
     return pd.DataFrame({heading or "id": column for heading, column in columns}, index)
 
