@@ -33,13 +33,13 @@ def cluster_cells(census: Census, components: Components, settings: Settings) ->
         quality = _criterion(points, settings)
         best = max(fits, key=lambda fit: quality(fit.labels_))
 
-    clusters = np.full(len(census.detected_genes), -1)
     if components.projection is None:
-        clusters[components.cells] = best.predict(components.scores)
+        nearest = best.predict(components.scores)
     else:
-        clusters[:] = np.concatenate([best.predict(components.projection(r)) for r in census.counts.blocks()])
-    placed = census.detected_genes > 0
-    clusters[placed], clusters[~placed] = pd.factorize(clusters[placed])[0], -1
+        parts = (components.projection(rows) for rows in census.counts.blocks())
+        nearest = np.concatenate([best.predict(part) for part in parts])[census.detected_genes > 0]
+    clusters = np.full(len(census.detected_genes), -1, np.int16)
+    clusters[census.detected_genes > 0] = pd.factorize(nearest, size_hint=best.n_clusters)[0]
     return clusters
 
 

@@ -1,7 +1,11 @@
 """Kernel-weighted means of each gene over its own donors."""
 
+from functools import cached_property
+
 import numpy as np
-from scipy.sparse import csr_matrix
+from scipy.sparse import csr_matrix, vstack
+
+from sdimpute.entries import entry_positions
 
 # BLAS is about twenty times faster per entry than a sparse product, so it takes the genes with many donors.
 _DENSE_ABOVE = 0.05
@@ -44,10 +48,16 @@ class Donors:
 
     def _means_from_afar(self, genes: np.ndarray, log_weights: np.ndarray) -> np.ndarray:
         """One cell's means of genes whose donors are all far: weights relative to each gene's nearest."""
-        n_dense = len(self._dense_mask)
-        dense, sparse = genes[genes < n_dense], genes[genes >= n_dense] - n_dense
-        mask = np.vstack([self._dense_mask[dense], self._sparse_mask[sparse].toarray()])
-        values = np.vstack([self._dense_values[dense], self._sparse_values[sparse].toarray()])
-        log_weights = np.where(mask > 0, log_weights, -np.inf)
-        weights = np.exp(log_weights - log_weights.max(axis=1, keepdims=True))
-        return (weights * values).sum(axis=1) / weights.sum(axis=1)
+        donors = self._donor_lists[genes]
+        starts, exponents = donors.indptr[:-1], log_weights[donors.indices]
+        exponents -= np.repeat(np.maximum.reduceat(exponents, starts), np.diff(donors.indptr))
+        weights = np.exp(exponents, out=np.zeros_like(exponents), where=exponents > _NEGLIGIBLE_LOG_WEIGHT)
+        return np.add.reduceat(weights * donors.data, starts) / np.add.reduceat(weights, starts)
+
+    @cached_property
+    def _donor_lists(self) -> csr_matrix:
+        """Genes x candidates, with an entry for every donor, even one whose value is 0."""
+        lists = vstack([csr_matrix(self._dense_mask), self._sparse_mask], format="csr")
+        values = vstack([csr_matrix(self._dense_values), self._sparse_values], format="csr")
+        lists.data = np.asarray(values[entry_positions(lists)]).ravel()
+        return lists

@@ -5,7 +5,7 @@ from scipy.sparse import csr_matrix
 
 
 def entry_positions(rows: csr_matrix) -> tuple[np.ndarray, np.ndarray]:
-    """The cell and the gene of each stored entry."""
+    """The row and the column of each stored entry."""
     return np.repeat(np.arange(rows.shape[0]), np.diff(rows.indptr)), rows.indices
 
 

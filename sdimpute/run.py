@@ -49,7 +49,7 @@ class Run:
         self._notes: list[str] = []
         for block in in_input_order(self._pieces(output), self._counts.shape[0], scratch):
             _append(sink, block)
-        self.blocks = pd.Categorical.from_codes(*pd.factorize(self._block_names))
+        self.blocks = pd.Categorical.from_codes(*pd.factorize(self._block_names, size_hint=max(self._ks) + 1))
         self.summary = self._summarise(output.tally)
         sink.annotate(obs={f"{sink.key}_block": self.blocks}, uns=self.summary)
 
