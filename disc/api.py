@@ -69,9 +69,7 @@ class DISC:
     def fit(self, data: Any, *, layer: str | None = None, allow_transformed: bool = False) -> Self:
         """Train on `data`, from the pretrained or loaded weights if there are any. `data` is not changed."""
         with _opened(data, layer, allow_transformed) as counts:
-            self._model = train_without_resuming(
-                counts, Job(counts, self._given, self._pretrained).samples[0]
-            )
+            self._model = train_without_resuming(counts, Job(counts, self._given, self._pretrained).samples[0])
         return self
 
     def impute(

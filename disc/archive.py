@@ -15,9 +15,7 @@ from disc.io.writers.hdf5 import create_hdf5
 FORMAT_VERSION = 1
 
 
-def write_archive(
-    path: Path, kind: str, header: dict[str, Any], arrays: Iterable[tuple[str, np.ndarray]]
-) -> None:
+def write_archive(path: Path, kind: str, header: dict[str, Any], arrays: Iterable[tuple[str, np.ndarray]]) -> None:
     """`arrays` may be lazy, so that only one is in memory at a time."""
     with atomic_path(path) as draft, create_hdf5(draft) as file:
         file.attrs.update(kind=kind, format_version=FORMAT_VERSION)
@@ -35,9 +33,7 @@ def read_archive(path: Path, kind: str) -> Iterator[tuple[dict[str, Any], h5py.F
             if file.attrs.get("kind") != kind:
                 raise InputError(f"{path} is not a {kind}")
             if (version := file.attrs["format_version"]) > FORMAT_VERSION:
-                raise InputError(
-                    f"{path} has format version {version}, from a later release; upgrade disc-sdimpute"
-                )
+                raise InputError(f"{path} has format version {version}, from a later release; upgrade disc-sdimpute")
             yield json.loads(file["header"][()]), file
     except (OSError, KeyError, json.JSONDecodeError) as error:
         raise InputError(f"{path} is not a {kind}, or is damaged ({error})") from error

@@ -78,13 +78,9 @@ class ShuffledReader:
         scaled = self.scaler(self.counts.gather(starts[chunks, None] + inside))
         order = np.random.default_rng([self.seed, 2, number]).permutation(len(scaled.depth))
         values = scaled.values[order]
-        return Load(
-            values.data, values.indices.astype(np.int32), values.indptr.astype(np.int64), scaled.depth[order]
-        )
+        return Load(values.data, values.indices.astype(np.int32), values.indptr.astype(np.int64), scaled.depth[order])
 
-    def cut(
-        self, values: np.ndarray, genes: np.ndarray, offsets: np.ndarray, depth: np.ndarray
-    ) -> Iterator[Batch]:
+    def cut(self, values: np.ndarray, genes: np.ndarray, offsets: np.ndarray, depth: np.ndarray) -> Iterator[Batch]:
         """The batches of a `Load`."""
         for start in range(0, len(depth), self.batch_size):
             bounds = offsets[start : start + self.batch_size + 1]
@@ -97,8 +93,6 @@ class ShuffledReader:
     def _permute_chunks(self, pass_number: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each chunk's first cell, its size, and its position in the pass."""
         size = 1 if self.n_cells < SMALL_DATA else CHUNK_CELLS
-        starts = np.random.default_rng([self.seed, 1, pass_number]).permutation(
-            np.arange(0, self.n_cells, size)
-        )
+        starts = np.random.default_rng([self.seed, 1, pass_number]).permutation(np.arange(0, self.n_cells, size))
         sizes = np.minimum(size, self.n_cells - starts)
         return starts, sizes, np.cumsum(sizes) - sizes

@@ -120,9 +120,7 @@ def _settings_and_model(args: argparse.Namespace) -> tuple[dict[str, Any], Train
     given |= {name: value for name in (*_SETTING_FLAGS, "seed") if (value := getattr(args, name)) is not None}
     resolve_settings(given)
     if args.memory_usage_rate is not None and not 0 < args.memory_usage_rate <= 1:
-        raise io.InputError(
-            f"--memory-usage-rate must be above 0 and at most 1, not {args.memory_usage_rate}"
-        )
+        raise io.InputError(f"--memory-usage-rate must be above 0 and at most 1, not {args.memory_usage_rate}")
     if args.pretrained_model is None:
         if not args.training:
             raise io.InputError("--training 0 needs a --pretrained-model to apply")
@@ -141,10 +139,7 @@ def _working_bytes(job: Job) -> int:
     models = [weight_bytes(sample.plan) for sample in job.samples if sample.plan.trains]
     waiting = cells * genes * job.counts.dtype.itemsize if job.samples[0].cells is not None else 0
     return (
-        8 * cells * job.samples[0].plan.settings.compress_dimension
-        + sum(models)
-        + 7 * max(models, default=0)
-        + waiting
+        8 * cells * job.samples[0].plan.settings.compress_dimension + sum(models) + 7 * max(models, default=0) + waiting
     )
 
 
@@ -168,14 +163,12 @@ def _log_summary(summary: dict[str, Any], n_genes: int, result_path: Path, args:
     logger.info("Output total over input total: %.2f", summary["total_ratio"])
     logger.info("Result: %s, with feature.loom beside it", result_path)
     if args.training:
-        logger.info(
-            "Model: %s", args.out_dir / ("samples/*" if args.batch_key else "") / "models" / "model.h5"
-        )
+        logger.info("Model: %s", args.out_dir / ("samples/*" if args.batch_key else "") / "models" / "model.h5")
 
 
 @contextmanager
 def _kept_log() -> Iterator[Callable[[Path, str], None]]:
-    """Yield `open_log(path, mode)`. Lines wait until it is called, so that a refused run leaves an earlier log alone."""
+    """Yield `open_log(path, mode)`. Lines wait for that call, so that a refused run leaves an earlier log alone."""
     waiting = MemoryHandler(capacity=1)
     files: list[logging.Handler] = []
 

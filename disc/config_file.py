@@ -41,8 +41,9 @@ def read_config_file(path: Path) -> dict[str, Any]:
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for key, value in pairs:
-        if values.setdefault(key, value) != value:
+        if key in values and values[key] != value:
             raise InputError(f"{key!r} is given twice, with different values")
+        values[key] = value
     return values
 
 
@@ -73,7 +74,5 @@ def _check_key(key: str, known: tuple[str, ...]) -> None:
         if key in keys:
             raise InputError(f"{key!r} belongs under {section!r}")
     if key in DEFAULTS:
-        raise InputError(
-            f"{key!r} is not set in this file; pass --{key.replace('_', '-')} ({key}= in Python)"
-        )
+        raise InputError(f"{key!r} is not set in this file; pass --{key.replace('_', '-')} ({key}= in Python)")
     raise InputError(f"unknown key {key!r}{suggestion(key, known)}")

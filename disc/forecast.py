@@ -30,13 +30,11 @@ def memory_bytes(plan: Plan) -> float:
 
 
 def require_memory(plan: Plan) -> None:
-    installed = (
-        os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else math.inf
-    )
+    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else math.inf
     if (needed := memory_bytes(plan)) > installed:
         raise InputError(
-            f"a network of {plan.n_genes:,} genes with these settings needs about {needed / 1e9:,.0f} GB of memory, and "
-            f"this machine has {installed / 1e9:,.0f} GB; model fewer genes (--min-expressed-cell) or use smaller layers"
+            f"a network of {plan.n_genes:,} genes needs about {needed / 1e9:,.0f} GB of memory, and "
+            f"this machine has {installed / 1e9:,.0f} GB; use fewer genes (--min-expressed-cell) or smaller layers"
         )
 
 
@@ -53,9 +51,7 @@ def expected_seconds(counts: Counts, plan: Plan) -> float:
     batch = next(reader.cut(*reader.load(0)))
     batch["values"] = np.ascontiguousarray(batch["values"][:, genes])
     norm_max = plan.scaler.statistics.norm_max[genes]
-    network = build_network(
-        settings, norm_max, random_weights(settings, len(genes)), tune(settings, len(genes))
-    )
+    network = build_network(settings, norm_max, random_weights(settings, len(genes)), tune(settings, len(genes)))
 
     def seconds_a_cell(step: Callable[[dict], object]) -> float:
         return median_seconds(lambda: step(batch)) / reader.batch_size * plan.n_genes / len(genes)

@@ -36,8 +36,6 @@ def infer(counts: Counts, plan: Plan, weights: Arrays) -> Iterator[Imputed]:
             values = block.toarray()
             values[:, scaler.columns[found]] = imputed[:cells, found]
             entries = np.flatnonzero(scaled.outliers)
-            values[np.searchsorted(block.indptr, entries, "right") - 1, block.indices[entries]] = block.data[
-                entries
-            ]
+            values[np.searchsorted(block.indptr, entries, "right") - 1, block.indices[entries]] = block.data[entries]
             yield Imputed(values, embedding[:cells], len(entries))
             advance(cells)

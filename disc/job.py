@@ -89,9 +89,7 @@ class Job:
         embedding_key, tally, done = f"X_{result.key}", Tally(), 0
         pieces = self._pieces(trainer, embedding_key)
         whole = self.samples[0].cells is None
-        for block in (
-            (block for _, block in pieces) if whole else in_input_order(pieces, self.counts.shape[0], scratch)
-        ):
+        for block in (block for _, block in pieces) if whole else in_input_order(pieces, self.counts.shape[0], scratch):
             result.append(block)
             on_embedding(block.obsm[embedding_key])
             tally.add(self.counts.rows(done, done + len(block.values)), block.values)
@@ -103,9 +101,7 @@ class Job:
             "total_ratio": tally.total_ratio,
         }
         details = (
-            self._records[0]
-            if whole
-            else {"samples": {str(n): record for n, record in enumerate(self._records, 1)}}
+            self._records[0] if whole else {"samples": {str(n): record for n, record in enumerate(self._records, 1)}}
         )
         result.annotate(var={f"{result.key}_modelled": self.modelled}, uns=summary | details)
         return summary

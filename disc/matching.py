@@ -18,9 +18,7 @@ MIN_OVERLAP = 0.5
 def find_input_genes(model: TrainedModel, counts: Counts) -> np.ndarray:
     """For each gene of the model's training data its column in `counts`, or -1. Refuses a small overlap."""
     if model.has_gene_names and not counts.has_gene_names:
-        raise InputError(
-            "the model finds its genes by name, but the data has none; pass an AnnData or a DataFrame"
-        )
+        raise InputError("the model finds its genes by name, but the data has none; pass an AnnData or a DataFrame")
     if not model.has_gene_names:
         if counts.shape[1] != len(model.input_genes):
             raise InputError(

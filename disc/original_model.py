@@ -26,9 +26,7 @@ def read_original_model(path: Path, given: Mapping[str, Any]) -> TrainedModel:
             name: tf.make_ndarray(node.attr["value"].tensor)
             for node in nodes
             if node.op == "Const"
-            and (name := node.name.rpartition("/")[2]).startswith(
-                ("weights_", "bias_", "phi", "psi", "gene_name")
-            )
+            and (name := node.name.rpartition("/")[2]).startswith(("weights_", "bias_", "phi", "psi", "gene_name"))
         }
         genes = [name.decode() for name in constants["gene_name"]]
         weights = rename_original_weights(constants)
@@ -52,9 +50,7 @@ def rename_original_weights(original: Mapping[str, np.ndarray]) -> Arrays:
     kernels = {"kernel_gate": "psi", "kernel_attention": "weights_attention"}
     biases = {"phi": "phi", "bias_decoder": "bias_decoder", "bias_0": "bias_h1"}
     middle = [name.removeprefix("weights_") for name in original if name.startswith("weights_h2_")]
-    layers = {"head_1": "p1", "head_2": "p2"} | {
-        str(int(name.removeprefix("h2_")) - 1): name for name in middle
-    }
+    layers = {"head_1": "p1", "head_2": "p2"} | {str(int(name.removeprefix("h2_")) - 1): name for name in middle}
     for ours, theirs in layers.items():
         kernels[f"kernel_{ours}"], biases[f"bias_{ours}"] = f"weights_{theirs}", f"bias_{theirs}"
     weights |= {ours: original[theirs].transpose(0, 2, 1) for ours, theirs in kernels.items()}

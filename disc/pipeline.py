@@ -35,17 +35,13 @@ def stream_batches(reader: ShuffledReader, first_batch: int, readers: int) -> Ge
         tf.data.Dataset.counter(first_load)
         .map(
             no_autograph(
-                lambda number: tuple(
-                    tf.numpy_function(load, [number], [tf.float32, tf.int32, tf.int64, tf.float32])
-                )
+                lambda number: tuple(tf.numpy_function(load, [number], [tf.float32, tf.int32, tf.int64, tf.float32]))
             ),
             num_parallel_calls=useful_workers(readers),
             deterministic=True,
         )
         .flat_map(
-            no_autograph(
-                lambda *load: tf.data.Dataset.from_generator(reader.cut, args=load, output_signature=batch)
-            )
+            no_autograph(lambda *load: tf.data.Dataset.from_generator(reader.cut, args=load, output_signature=batch))
         )
         .skip(skipped)
         .prefetch(4)

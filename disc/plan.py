@@ -84,9 +84,7 @@ def plan_application(counts: Counts, given: Mapping[str, Any], model: TrainedMod
     if model.statistics and given.get("library_size_factor") == model.statistics.size_factor:
         given = {**given, "library_size_factor": model.settings.library_size_factor}
     asked = resolve_settings(_with_fixed_settings(given, model, fixed), len(model.columns))
-    settings = replace(
-        model.settings, scan_workers=asked.scan_workers, generator_workers=asked.generator_workers
-    )
+    settings = replace(model.settings, scan_workers=asked.scan_workers, generator_workers=asked.generator_workers)
     if not model.statistics:
         settings = replace(settings, **{name: getattr(asked, name) for name in _SCALING if name in given})
     found = find_input_genes(model, counts)
@@ -96,14 +94,10 @@ def plan_application(counts: Counts, given: Mapping[str, Any], model: TrainedMod
     return Plan(settings, scaler, scanned, model, trains=False)
 
 
-def _with_fixed_settings(
-    given: Mapping[str, Any], model: TrainedModel, names: tuple[str, ...]
-) -> dict[str, Any]:
+def _with_fixed_settings(given: Mapping[str, Any], model: TrainedModel, names: tuple[str, ...]) -> dict[str, Any]:
     asked = resolve_settings(given, len(model.columns))
     fixed = {name: getattr(model.settings, name) for name in names}
     for name, value in fixed.items():
         if name in given and getattr(asked, name) != value:
-            raise InputError(
-                f"the pretrained model has {name} {value}, which cannot be changed to {given[name]}"
-            )
+            raise InputError(f"the pretrained model has {name} {value}, which cannot be changed to {given[name]}")
     return {**given, **fixed}

@@ -54,9 +54,7 @@ def write_summary(folder: Path, history: History) -> None:
         for column in columns:
             axes.plot(table.index / 1000, table[column], ".-", label=column)
         if history.best is not None:
-            axes.axvline(
-                history.rounds[history.best].cells / 1000, color="grey", linestyle=":", label="round kept"
-            )
+            axes.axvline(history.rounds[history.best].cells / 1000, color="grey", linestyle=":", label="round kept")
         axes.set(title=title, xlabel="Thousands of cells shown", ylim=(0, None))
     figure.axes[0].legend(frameon=False, fontsize="small")
     with atomic_path(folder / "summary.pdf") as draft:

@@ -61,11 +61,7 @@ class RunFolder:
             self._run_id = earlier.pop("run_id", "")
             for name, value in description.items():
                 if earlier.get(name, value) != value:
-                    values = (
-                        f" ({earlier[name]}, now {value})"
-                        if name in asdict(job.samples[0].plan.settings)
-                        else ""
-                    )
+                    values = f" ({earlier[name]}, now {value})" if name in asdict(job.samples[0].plan.settings) else ""
                     raise InputError(
                         f"cannot resume: the run in {self.root} differs in its {name}{values}; "
                         "repeat its command, or pass --overwrite instead of --resume to start again"
@@ -95,9 +91,7 @@ def _describe(job: Job) -> dict[str, Any]:
     """All that decides the weights."""
     plan, grouping = job.samples[0].plan, hashlib.sha256()
     for sample in job.samples:
-        grouping.update(
-            repr(sample.name).encode() + (b"" if sample.cells is None else sample.cells.tobytes())
-        )
+        grouping.update(repr(sample.name).encode() + (b"" if sample.cells is None else sample.cells.tobytes()))
     return {
         "data": job.counts.fingerprint(),
         "samples": grouping.hexdigest(),

@@ -41,9 +41,7 @@ def library_shares(block: sparse.csr_matrix, in_library: np.ndarray) -> tuple[np
 class Scaler:
     """Scales blocks of one data set, whose `columns` hold the modelled genes (-1 for a gene that it lacks)."""
 
-    def __init__(
-        self, statistics: Statistics, settings: Settings, columns: np.ndarray, in_library: np.ndarray
-    ) -> None:
+    def __init__(self, statistics: Statistics, settings: Settings, columns: np.ndarray, in_library: np.ndarray) -> None:
         self.statistics, self.columns, self._in_library = statistics, columns, in_library
         found = np.flatnonzero(columns >= 0)
         ever_seen = statistics.norm_max > 0

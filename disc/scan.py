@@ -32,9 +32,7 @@ class Scan:
 
     def statistics(self, columns: np.ndarray) -> Statistics:
         """For the genes in these columns; -1 stands for a gene that is never seen."""
-        picked = (
-            np.where(columns >= 0, values[columns], 0) for values in (self.z_mean, self.z_std, self.norm_max)
-        )
+        picked = (np.where(columns >= 0, values[columns], 0) for values in (self.z_mean, self.z_std, self.norm_max))
         z_mean, z_std, norm_max = picked
         return Statistics(z_mean, z_std, norm_max, self.size_factor)
 
@@ -61,16 +59,12 @@ def scan(counts: Counts, settings: Settings) -> Scan:
     def over_blocks(function: Callable[[sparse.csr_matrix], Result]) -> Iterator[Result]:
         cells = max(max(_BLOCK_ENTRIES, 4 * n_genes) * n_cells // max(counts.nnz, 1), 1)
         starts = range(0, n_cells, cells)
-        return ordered_map(
-            lambda start: function(counts.rows(start, start + cells)), starts, settings.scan_workers
-        )
+        return ordered_map(lambda start: function(counts.rows(start, start + cells)), starts, settings.scan_workers)
 
     def moments(block: sparse.csr_matrix) -> tuple[np.ndarray, np.ndarray]:
         library, shares = library_shares(block, every_gene)
         logs, genes = np.log1p(settings.z_score_library_size_factor * shares), block.indices.astype(np.intp)
-        return library, np.stack(
-            [np.bincount(genes, terms, n_genes) for terms in (None, block.data, logs, logs**2)]
-        )
+        return library, np.stack([np.bincount(genes, terms, n_genes) for terms in (None, block.data, logs, logs**2)])
 
     libraries, sums = [], np.zeros((4, n_genes))
     for library, block_sums in over_blocks(moments):
@@ -98,6 +92,4 @@ def scan(counts: Counts, settings: Settings) -> Scan:
     asked = settings.library_size_factor
     size_factor = float(np.median(library_size[library_size > 0]) if asked == "median" else asked)
     norm_max = (1 + settings.noise_intensity) * np.log1p(size_factor * highest_share)
-    return Scan(
-        library_size, expressed_cells.astype(np.int64), totals, z_mean, z_std, norm_max, outliers, size_factor
-    )
+    return Scan(library_size, expressed_cells.astype(np.int64), totals, z_mean, z_std, norm_max, outliers, size_factor)

@@ -39,10 +39,7 @@ def cell_budget(settings: Settings, n_cells: int) -> tuple[int, int]:
     """How many cells training will show: at least, and at most."""
     batch = min(settings.batch_size, n_cells)
     window_cells = math.ceil(WINDOW_BATCHES / (n_cells // batch) * n_cells)
-    rounds = (
-        math.ceil(max(settings.warm_up_cells, window_cells) / settings.training_round_size)
-        + settings.round_number
-    )
+    rounds = math.ceil(max(settings.warm_up_cells, window_cells) / settings.training_round_size) + settings.round_number
     earliest_stop = rounds * settings.training_round_size
     # The rule alone would never end if L_LR kept getting steadier. The authors' longest run took twice its minimum.
     limits = [10 * earliest_stop, settings.max_cells or math.inf]
@@ -73,9 +70,7 @@ class History:
             self.window.append(losses["latent_change"])
         if ends_round:
             window = np.array(self.window)
-            spread = (
-                (float(window.mean()), float(window.std(ddof=1))) if len(window) == WINDOW_BATCHES else ()
-            )
+            spread = (float(window.mean()), float(window.std(ddof=1))) if len(window) == WINDOW_BATCHES else ()
             self.close_round(self.cells // size * size, *spread)
             self.best = best_round(self.rounds, settings)
         return ends_round
@@ -93,5 +88,7 @@ class History:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        rounds = [Round(**round_) for round_ in fields["rounds"]]
-        return cls(**fields | {"rounds": rounds, "window": deque(fields["window"], WINDOW_BATCHES)})
+        history = cls(**fields)
+        history.rounds = [Round(**round_) for round_ in fields["rounds"]]
+        history.window = deque(fields["window"], WINDOW_BATCHES)
+        return history

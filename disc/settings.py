@@ -106,9 +106,7 @@ def resolve_settings(given: Mapping[str, Any], n_genes: int | None = None) -> Se
         values["library_size_factor"] = _checked_number(
             name, values["library_size_factor"], n_genes, 0, 1e15, False, True
         )
-    if not isinstance(values["depth"], str) or not re.fullmatch(
-        r"([1-9][0-9]{0,3}_){1,32}1", values["depth"]
-    ):
+    if not isinstance(values["depth"], str) or not re.fullmatch(r"([1-9][0-9]{0,3}_){1,32}1", values["depth"]):
         raise InputError(
             f"depth must be layer sizes joined by '_' and ending in 1, such as '16_8_1', not {values['depth']!r}"
         )

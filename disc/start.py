@@ -39,9 +39,7 @@ def weights_from_data(counts: Counts, scaler: Scaler, settings: Settings) -> Arr
     axes = principal_axes(sample, settings.dimension_number)
     if axes.size:
         # The rotation spreads the strong first axes over all units, so that none starts saturated.
-        rotation = linalg.qr(
-            random.standard_normal((settings.dimension_number, axes.shape[1])), mode="economic"
-        )[0]
+        rotation = linalg.qr(random.standard_normal((settings.dimension_number, axes.shape[1])), mode="economic")[0]
         weights["kernel_encoder"] = 2 * axes @ rotation.T.astype(np.float32)
     return weights
 

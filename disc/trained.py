@@ -36,9 +36,7 @@ class TrainedModel:
             "history": self.history.to_json(),
             "run_id": self.run_id,
         }
-        arrays = {"columns": self.columns} | {
-            f"weights/{name}": values for name, values in self.weights.items()
-        }
+        arrays = {"columns": self.columns} | {f"weights/{name}": values for name, values in self.weights.items()}
         if self.statistics:
             arrays |= {name: getattr(self.statistics, name) for name in _PER_GENE}
         write_archive(path, _KIND, header, arrays.items())
@@ -67,5 +65,5 @@ class TrainedModel:
     def fingerprint(self) -> str:
         digest = hashlib.sha256(repr([self.input_genes[column] for column in self.columns]).encode())
         for name in sorted(self.weights):
-            digest.update(np.ascontiguousarray(self.weights[name]))
+            digest.update(np.ascontiguousarray(self.weights[name]).data)
         return digest.hexdigest()

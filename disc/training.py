@@ -40,9 +40,7 @@ def train(counts: Counts, plan: Plan, checkpoints: Checkpoints) -> TrainedModel:
         if history.steps:
             logger.info("Resuming after %s cells shown", f"{history.cells:,}")
         reader = ShuffledReader(filled, plan.scaler, settings.batch_size, settings.seed)
-        batches = stack.enter_context(
-            closing(stream_batches(reader, history.steps, settings.generator_workers))
-        )
+        batches = stack.enter_context(closing(stream_batches(reader, history.steps, settings.generator_workers)))
         _run_schedule(learner, batches, history, checkpoints, *cell_budget(settings, len(cells)))
 
     if history.best is not None:
@@ -50,26 +48,20 @@ def train(counts: Counts, plan: Plan, checkpoints: Checkpoints) -> TrainedModel:
         checkpoints.restore_best(learner.weights)
     history.window.clear()
     genes, columns = counts.gene_names.tolist(), plan.scaler.columns
-    return TrainedModel(
-        settings, genes, columns, learner.arrays(), statistics, counts.has_gene_names, history
-    )
+    return TrainedModel(settings, genes, columns, learner.arrays(), statistics, counts.has_gene_names, history)
 
 
 def new_learner(counts: Counts, plan: Plan) -> Learner:
     settings, tuning = plan.settings, tune(plan.settings, plan.n_genes)
     logger.info("Training with the %s schedule, products in %s", settings.schedule, tuning.training_dtype)
-    return Learner(
-        build_network(settings, plan.scaler.statistics.norm_max, starting_weights(counts, plan), tuning)
-    )
+    return Learner(build_network(settings, plan.scaler.statistics.norm_max, starting_weights(counts, plan), tuning))
 
 
 def starting_weights(counts: Counts, plan: Plan) -> Arrays:
     weights = random_weights(plan.settings, plan.n_genes)
     if plan.pretrained and plan.pretrained_rows is not None:
         shared = plan.pretrained_rows >= 0
-        logger.info(
-            "Starting %d of the %d modelled genes from the pretrained model", shared.sum(), len(shared)
-        )
+        logger.info("Starting %d of the %d modelled genes from the pretrained model", shared.sum(), len(shared))
         for name, values in plan.pretrained.weights.items():
             if name in compressor_shapes(plan.settings):
                 weights[name] = values
@@ -88,7 +80,8 @@ def _run_schedule(
     fewest_cells: int,
     most_cells: int,
 ) -> None:
-    settings, step_ends = learner.settings, []
+    settings = learner.settings
+    step_ends: list[float] = []
     with progress("Training", fewest_cells, done=history.cells) as advance:
         while history.cells < most_cells and not history.has_converged(settings):
             batch = next(batches)
@@ -119,9 +112,7 @@ def _announce(seconds: float, fewest_cells: int, most_cells: int) -> None:
     bound = "" if fewest_cells == most_cells else "at least "
     message = f"Training shows {bound}{fewest_cells:,} cells, which takes {bound or 'about '}{duration(seconds)} here"
     if seconds > _LONG_SECONDS and not backend.has_gpu():
-        logger.warning(
-            "%s. A GPU, fewer genes or --max-cells (max_cells= in Python) would shorten it", message
-        )
+        logger.warning("%s. A GPU, fewer genes or --max-cells (max_cells= in Python) would shorten it", message)
     else:
         logger.info(message)
 

@@ -70,9 +70,7 @@ def _parser() -> Parser:
 
 def _impute_file(args: argparse.Namespace) -> None:
     names = ("variant", "k", "k_range", "criterion", "neighbors", "threshold", "normalize", "log", "seed")
-    settings = checked_settings(
-        labelled=args.labels is not None, **{name: vars(args)[name] for name in names}
-    )
+    settings = checked_settings(labelled=args.labels is not None, **{name: vars(args)[name] for name in names})
     path = result_path(args)
     if args.details and path.suffix == ".csv":
         raise InputError("--details needs a format with layers; choose --format h5ad, loom or zarr")

@@ -6,9 +6,7 @@ from scipy.spatial.distance import cdist
 _DISTANCES_AT_ONCE = 4_000_000
 
 
-def gaussian_log_weights(
-    cells: np.ndarray, donors: np.ndarray, is_self: np.ndarray, neighbors: int
-) -> np.ndarray:
+def gaussian_log_weights(cells: np.ndarray, donors: np.ndarray, is_self: np.ndarray, neighbors: int) -> np.ndarray:
     """-(distance / width)^2, where the width is the mean distance to the nearest other cells.
 
     `cells` and `donors` hold components in their columns; `is_self` (cells x donors) marks a cell's own

@@ -119,9 +119,7 @@ class SampleImputation:
         """These cells filled, or as they are without a `filler`."""
         for cells, rows in self._census.tiles(members):
             before = select_columns(rows, output.genes)
-            values = (
-                filler.fill(cells, rows, output.dtype) if filler else before.astype(output.dtype).toarray()
-            )
+            values = filler.fill(cells, rows, output.dtype) if filler else before.astype(output.dtype).toarray()
             output.tally.add(before, values)
             block = Block(values)
             if output.details:

@@ -30,14 +30,10 @@ class Run:
         self._counts, self._settings = counts, settings
         self._labels = None if labels is None else resolve_labels(counts, labels)
         self._batched = batch_key is not None
-        self._samples = (
-            split_samples(counts, batch_key) if self._batched else {"": np.arange(counts.shape[0])}
-        )
+        self._samples = split_samples(counts, batch_key) if self._batched else {"": np.arange(counts.shape[0])}
         if not settings.variant.samples_large_data:
             for cells in self._samples.values():
-                check_exact_size(
-                    len(cells), None if self._labels is None else self._labels.codes[cells], settings
-                )
+                check_exact_size(len(cells), None if self._labels is None else self._labels.codes[cells], settings)
         if not settings.variant.safeguarded:
             check_contents(Census(counts))
 

@@ -34,9 +34,7 @@ class Block:
         return block
 
 
-def in_input_order(
-    pieces: Iterable[tuple[np.ndarray, Block]], n_cells: int, scratch: Folder = None
-) -> Iterator[Block]:
+def in_input_order(pieces: Iterable[tuple[np.ndarray, Block]], n_cells: int, scratch: Folder = None) -> Iterator[Block]:
     """Blocks of consecutive cells, from ``(cell indices, block)`` in any order, which wait on disk."""
     position, stored, genes = np.full(n_cells, -1), 0, 1
     spools: dict[Part, Spool] = {}

@@ -93,9 +93,7 @@ def compressed_matrix(parts: Any, shape: Any, *, by_cell: bool) -> Matrix:
     cells, genes = map(int, shape)
     lines, width = (cells, genes) if by_cell else (genes, cells)
     data, indices, indptr = (parts[name] for name in ("data", "indices", "indptr"))
-    damaged = InputError(
-        f"the sparse matrix is damaged: its indices do not fit {cells} cells x {genes} genes"
-    )
+    damaged = InputError(f"the sparse matrix is damaged: its indices do not fit {cells} cells x {genes} genes")
 
     def entries(start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
         where = indices[start:stop]

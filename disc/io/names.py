@@ -8,9 +8,7 @@ import pandas as pd
 
 from disc.io.errors import InputError
 
-_CELL = re.compile(
-    r"(?<![A-Z])[ACGTN]{8,}(?![A-Z])|^(?i:cell|spot|barcode|sample)[ _.-]?\d+$|^[\d.]+x[\d.]+$"
-)
+_CELL = re.compile(r"(?<![A-Z])[ACGTN]{8,}(?![A-Z])|^(?i:cell|spot|barcode|sample)[ _.-]?\d+$|^[\d.]+x[\d.]+$")
 # Identifiers, and families large or common enough to show in any list of human or mouse symbols.
 _GENE = re.compile(
     r"ENS[A-Z]*G\d{6,}.*|FBgn\d+|WBGene\d+|AT[1-5]G\d{5}|gene[ _.-]?\d+|M?RP[LS]\d+[AL]?|MT[-.](ND|CO|ATP)\d"

@@ -86,9 +86,7 @@ def _as_given(source: Source, cells_in_rows: bool | None) -> Source:
     if cells_in_rows is False:
         raise InputError("in Python the cells are rows; pass the transpose (data.T)")
     if cells_in_rows is None:
-        advice = (
-            "in Python the cells are rows: pass data.T, or open_counts(data, cells_in_rows=True) if they are"
-        )
+        advice = "in Python the cells are rows: pass data.T, or open_counts(data, cells_in_rows=True) if they are"
         check_orientation(source.obs.index, source.var.index, advice)
     if (summaries := summary_rows(source.var.index)).any():
         raise InputError(f"{listing(source.var.index[summaries])} are totals, not genes; drop them")
@@ -127,9 +125,7 @@ def _cache(source: Source, allow_transformed: bool, scratch: Folder) -> Counts:
         if store.cells_stored != len(source.obs):
             raise InputError("the matrix changed while it was read")
         table_of_cells = source.is_table and source.cells_in_rows
-        counts = Counts(
-            store, source.obs, var, has_gene_names=source.has_gene_names, table_of_cells=table_of_cells
-        )
+        counts = Counts(store, source.obs, var, has_gene_names=source.has_gene_names, table_of_cells=table_of_cells)
         if not allow_transformed:
             check.refuse_transformed(source, counts)
         on_failure.pop_all()

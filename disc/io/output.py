@@ -43,9 +43,7 @@ def claim_output(args: argparse.Namespace, also: Iterable[str | os.PathLike[str]
             raise InputError(f"another run is writing to {out}; wait for it, or choose another --out-dir")
         if not args.overwrite:
             for path in filter(Path.exists, (*(result.with_suffix(f".{end}") for end in FORMATS), *others)):
-                raise InputError(
-                    f"{path} exists; pass --overwrite to replace it, or choose another --out-dir"
-                )
+                raise InputError(f"{path} exists; pass --overwrite to replace it, or choose another --out-dir")
         for folder in {out, result.parent, out / "models", *others, *(path.parent for path in others)}:
             remove_unfinished(folder)
         yield

@@ -12,9 +12,7 @@ _SECONDS_BETWEEN_LINES = 30
 
 
 @contextmanager
-def progress(
-    description: str, total: int, unit: str = "cells", done: int = 0
-) -> Iterator[Callable[[int], None]]:
+def progress(description: str, total: int, unit: str = "cells", done: int = 0) -> Iterator[Callable[[int], None]]:
     """Yield ``advance(n)``, which reports ``n`` more units on the way from ``done`` to ``total``."""
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn

@@ -30,8 +30,7 @@ def _sorted_on_disk(matrix: Matrix, scratch: Folder) -> Iterator[sparse.csr_matr
     group_sizes = np.zeros(groups, np.int64)
     with ExitStack() as stack:
         index, *spools = (
-            stack.enter_context(closing(Spool(dtype, scratch)))
-            for dtype in (np.int64, np.int32, np.int32, np.float32)
+            stack.enter_context(closing(Spool(dtype, scratch))) for dtype in (np.int64, np.int32, np.int32, np.float32)
         )
         for run in _runs(matrix):
             group = (run[0] // group_cells).astype(np.uint16)

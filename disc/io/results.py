@@ -64,9 +64,7 @@ class ResultSink(ABC):
 class FileResult(ResultSink):
     """A result file in the format of its suffix. It appears on a clean exit, and not otherwise."""
 
-    def __init__(
-        self, path: str | os.PathLike[str], counts: Counts, key: str, genes: np.ndarray | None = None
-    ) -> None:
+    def __init__(self, path: str | os.PathLike[str], counts: Counts, key: str, genes: np.ndarray | None = None) -> None:
         super().__init__(counts, key, genes)
         self.path = Path(path)
         self._format = self.path.suffix.lower().removeprefix(".")
@@ -88,12 +86,8 @@ class FileResult(ResultSink):
         if self._format == "loom":
             return LoomFile(draft, counts.shape[0], stack)
         if self._format == "csv":
-            return CsvFile(
-                draft, counts.cell_names, counts.gene_names[self._columns], counts.table_of_cells, stack
-            )
-        return (H5adFile if self._format == "h5ad" else ZarrFolder)(
-            draft, counts, self.key, self.genes, stack
-        )
+            return CsvFile(draft, counts.cell_names, counts.gene_names[self._columns], counts.table_of_cells, stack)
+        return (H5adFile if self._format == "h5ad" else ZarrFolder)(draft, counts, self.key, self.genes, stack)
 
     def _store(self, parts: dict[Part, np.ndarray]) -> None:
         self._writer.append(parts)
@@ -140,9 +134,7 @@ class MemoryResult(ResultSink):
         if isinstance(data, pd.DataFrame):
             return pd.DataFrame(values, data.index, data.columns[self._columns], copy=False)
         if isinstance(data, str | os.PathLike | Counts):
-            return pd.DataFrame(
-                values, self.counts.cell_names, self.counts.gene_names[self._columns], copy=False
-            )
+            return pd.DataFrame(values, self.counts.cell_names, self.counts.gene_names[self._columns], copy=False)
         return values
 
     def _annotate_anndata(self, data: Any) -> None:

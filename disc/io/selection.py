@@ -41,9 +41,7 @@ def select_genes(counts: Counts, genes: str | os.PathLike[str] | Iterable[Any] |
         close = difflib.get_close_matches(unknown[0].upper(), by_upper, n=1, cutoff=0.75)
         hint = f"did you mean {by_upper[close[0]]!r}?" if close else f"its genes are {listing(columns, 3)}"
         what = "gene or file" if unknown == [genes] else "gene"
-        raise InputError(
-            f"--genes (genes= in Python): there is no {what} {listing(unknown)} for this input; {hint}"
-        )
+        raise InputError(f"--genes (genes= in Python): there is no {what} {listing(unknown)} for this input; {hint}")
     return np.concatenate([columns[name] for name in dict.fromkeys(names)])
 
 
@@ -64,9 +62,7 @@ def _split(lines: Iterable[str], known: Container[str]) -> list[str]:
         if line in known:
             names.append(line)
         elif not line.startswith("#"):
-            for field in map(
-                str.strip, next(csv.reader([re.sub("[;\t]", ",", line)], skipinitialspace=True))
-            ):
+            for field in map(str.strip, next(csv.reader([re.sub("[;\t]", ",", line)], skipinitialspace=True))):
                 names += [field] if field in known or _HEADING.fullmatch(field) else field.split()
     return [name for name in names if name]
 

@@ -57,9 +57,7 @@ class Spool:
         begins, ends = np.asarray(starts, np.int64), np.asarray(stops, np.int64)
         rows = np.empty((int((ends - begins).sum()), *self._row_shape), self.dtype)
         target, filled = rows.reshape(-1).view(np.uint8).data, 0
-        for at, end in zip(
-            (begins * self._row_bytes).tolist(), (ends * self._row_bytes).tolist(), strict=True
-        ):
+        for at, end in zip((begins * self._row_bytes).tolist(), (ends * self._row_bytes).tolist(), strict=True):
             while at < end:
                 size = self._read_into(target[filled : filled + end - at], at)
                 if not size:

@@ -17,9 +17,7 @@ if NAME == "tensorflow":
 elif NAME == "jax":
     import jax
 else:
-    raise InputError(
-        f"DISC runs on Keras's tensorflow or jax back end, not {NAME}: set KERAS_BACKEND=tensorflow"
-    )
+    raise InputError(f"DISC runs on Keras's tensorflow or jax back end, not {NAME}: set KERAS_BACKEND=tensorflow")
 
 
 def has_gpu() -> bool:
@@ -80,7 +78,7 @@ def compile_step(
 ) -> Callable[..., Any]:
     """Compile with XLA a function that assigns to the variables `updated`, in place, and reads those in `read`."""
     if NAME == "tensorflow":
-        return tf.function(function, jit_compile=True, autograph=False)
+        return _traced_once(function)
 
     def stateless(updated_values: list[Tensor], read_values: list[Tensor], *arguments: Any) -> Any:
         state = list(zip([*updated, *read], updated_values + read_values, strict=True))
@@ -97,3 +95,16 @@ def compile_step(
         return result
 
     return stateful
+
+
+def _traced_once(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A second shape is an error, not a silent compilation; and TensorFlow does not warn of each new model."""
+    traced: list[Callable[..., Any]] = []
+
+    def call(*arguments: Any) -> Any:
+        tensors = tf.nest.map_structure(tf.convert_to_tensor, arguments)
+        if not traced:
+            traced.append(tf.function(function, jit_compile=True, autograph=False).get_concrete_function(*tensors))
+        return traced[0](*tensors)
+
+    return call

@@ -53,9 +53,7 @@ def predict(weights: Weights, last_hidden: Tensor, share: Tensor, output_scale: 
     return ops.sigmoid(second + share * (first - second))
 
 
-def predict_and_score(
-    weights: Weights, projection: Tensor, output_scale: float
-) -> tuple[Tensor, Tensor, Tensor]:
+def predict_and_score(weights: Weights, projection: Tensor, output_scale: float) -> tuple[Tensor, Tensor, Tensor]:
     """The clean path from a projection (M, U, C): prediction, gate and attention score, each (M, 1, C)."""
     first, last = hidden_layers(weights, projection)
     share = gate(weights, last)

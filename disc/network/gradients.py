@@ -50,9 +50,7 @@ class _Pass:
         self.latents = ops.concatenate(self.forward["latents"][:-1])  # (T N, S)
         # r scales a whole cell, so it can be applied after the encoder.
         scaled = noise.input_scale[:, None] * self.forward["encoded"]
-        self.noisy_latents = ops.cast(
-            self._dropout_latents(self.encoder, scaled, noise.keep_predictor), self.dtype
-        )
+        self.noisy_latents = ops.cast(self._dropout_latents(self.encoder, scaled, noise.keep_predictor), self.dtype)
 
     def evaluate(self) -> Evaluation:
         encoder_terms, (encoder_gradient, pull_on_predictions), latent_change = value_and_gradient(
@@ -77,8 +75,7 @@ class _Pass:
             partial(self._compressor_loss, blocks["outputs"]), self.network.get_layer("compressor").values()
         )
         return Evaluation(
-            terms
-            | {"main": sum(terms.values()), "compressor": compressor_loss, "latent_change": latent_change},
+            terms | {"main": sum(terms.values()), "compressor": compressor_loss, "latent_change": latent_change},
             blocks["gradients"] | {"kernel_encoder": encoder_gradient},
             ops.sqrt(ops.sum(blocks["squared_norm"]) + ops.sum(ops.square(encoder_gradient))),
             compressor_gradients,
@@ -115,9 +112,7 @@ class _Pass:
         """The terms that sum over genes before squaring, and so cannot be taken a block at a time."""
         encoder, predictions = inputs
         steps = zip(predictions, self.forward["encoded_fills"], strict=True)
-        change = losses.latent_change(
-            self.cells, [encode(encoder, self._fills(y), self.dtype, q) for y, q in steps]
-        )
+        change = losses.latent_change(self.cells, [encode(encoder, self._fills(y), self.dtype, q) for y, q in steps])
         terms = {
             "latent": self.settings.beta_4 * change,
             "connection": losses.connection(self.settings, encoder, axis=0),
@@ -129,9 +124,7 @@ class _Pass:
         block_genes = self.tuning.block_genes
         slots = [size for size in self.tuning.slots if size < n_cells and n_genes > block_genes]
         ways = [partial(self._evaluate_block, size) for size in (None, *slots)]
-        return map_blocks(
-            ways, inputs, block_genes, handovers(self.observed > 0, block_genes, slots) if slots else ()
-        )
+        return map_blocks(ways, inputs, block_genes, handovers(self.observed > 0, block_genes, slots) if slots else ())
 
     def _evaluate_block(self, n_slots: int | None, block: dict[str, Any]) -> dict[str, Any]:
         picker = AllCells() if n_slots is None else SeenCells(block["observed"] > 0, n_slots)
@@ -142,9 +135,7 @@ class _Pass:
         return {
             "terms": terms,
             "gradients": gradients,
-            "squared_norm": sum(
-                ops.sum(ops.square(gradient), axis=(1, 2)) for gradient in gradients.values()
-            ),
+            "squared_norm": sum(ops.sum(ops.square(gradient), axis=(1, 2)) for gradient in gradients.values()),
             "pull_on_reconstructor": pull_on_reconstructor,
             "outputs": outputs,
         }
@@ -162,9 +153,7 @@ class _Pass:
         blended = genes.blend(attention, predictions)
         reconstruction = genes.blend(attention, self._decode(weights, reconstructor_projection))
 
-        noisy_projection = genes.first_projection(
-            weights, picker.pick_latents(self.noisy_latents), self.dtype
-        )
+        noisy_projection = genes.first_projection(weights, picker.pick_latents(self.noisy_latents), self.dtype)
         _, noisy_hidden = genes.hidden_layers(weights, noisy_projection)
         noisy = self._by_step(genes.predict(weights, noisy_hidden, picker.pick(gate), scale))
         noisy_attention = genes.attend(self._by_step(picker.pick(scores)))

@@ -23,9 +23,7 @@ class Tuning:
 def tune(settings: Settings, n_genes: int) -> Tuning:
     gpu, dtype = backend.has_gpu(), settings.precision
     if dtype == "auto":
-        dtype = (
-            "bfloat16" if settings.schedule == "auto" and (gpu or _cpu_multiplies_bfloat16()) else "float32"
-        )
+        dtype = "bfloat16" if settings.schedule == "auto" and (gpu or _cpu_multiplies_bfloat16()) else "float32"
     if gpu:  # blocks are for a CPU's cache; a GPU is fastest with all genes at once
         return Tuning(dtype, n_genes, ())
     if n_genes <= 4 * Tuning.block_genes:  # too few for the loops to repay their compilation
@@ -39,9 +37,7 @@ def limit_gpu_memory(share: float) -> None:
         os.environ["XLA_PYTHON_CLIENT_MEM_FRACTION"] = str(share)
     elif backend.has_gpu():
         v1 = backend.tf.compat.v1
-        v1.Session(
-            config=v1.ConfigProto(gpu_options=v1.GPUOptions(per_process_gpu_memory_fraction=share))
-        ).close()
+        v1.Session(config=v1.ConfigProto(gpu_options=v1.GPUOptions(per_process_gpu_memory_fraction=share))).close()
 
 
 def _cpu_multiplies_bfloat16() -> bool:

@@ -43,13 +43,11 @@ def clean_terms(
         return ops.where(seen, seen_weight, unseen_weight) * cells.share * ops.square(estimate - target)
 
     errors = [
-        squared_error(*step, settings.alpha_p1, settings.alpha_p2)
-        for step in zip(predictions, decoded, strict=True)
+        squared_error(*step, settings.alpha_p1, settings.alpha_p2) for step in zip(predictions, decoded, strict=True)
     ]
     squared_counts = [ops.square(genes.to_counts(step, norm_max, cells.depth)) for step in predictions]
     return {
-        "reconstruction": settings.beta_2
-        * _per_gene(squared_error(reconstruction, blended, settings.alpha_r, 1.0)),
+        "reconstruction": settings.beta_2 * _per_gene(squared_error(reconstruction, blended, settings.alpha_r, 1.0)),
         "prediction": settings.beta_3 * _per_gene(sum(errors)),
         "constraint": settings.beta_5 * _per_gene(ops.where(seen, 0.0, sum(squared_counts))),
     }

@@ -50,9 +50,7 @@ class SeenCells:
         n_steps, n_cells, latent_size = latents.shape
         cells = ops.cast(ops.sum(self.one_hot * np.arange(n_cells, dtype="float32"), axis=2), "int32")
         rows = cells[:, None] + n_cells * np.arange(n_steps, dtype="int32")[:, None]
-        return ops.take(
-            ops.reshape(latents, (-1, latent_size)), ops.reshape(rows, (rows.shape[0], -1)), axis=0
-        )
+        return ops.take(ops.reshape(latents, (-1, latent_size)), ops.reshape(rows, (rows.shape[0], -1)), axis=0)
 
 
 def handovers(seen: Tensor, block_genes: int, slots: Sequence[int]) -> list[Tensor]:

@@ -63,9 +63,7 @@ def measure(data_dir: Path, out_dir: Path, large: bool) -> list[dict]:
 def _accuracy_on_simulations() -> Rows:
     for name, preset in PRESETS.items():
         simulation = simulate_cidr(**preset)
-        results = {
-            variant.name: _impute(simulation.counts, variant, preset["types"])[0] for variant in COMPARED
-        }
+        results = {variant.name: _impute(simulation.counts, variant, preset["types"])[0] for variant in COMPARED}
         for method, values in {"input": simulation.counts, **results}.items():
             yield _row(f"CIDR {name}, {method}", "ARI", clustering_ari(values, simulation.labels))
             yield _row(f"CIDR {name}, {method}", "RMSE", simulation.log_rmse(values), "log2")
@@ -133,9 +131,7 @@ def _more_cells(path: Path, scratch: Path, times: int) -> Rows:
     (genes := scratch / "genes.txt").write_text(
         "\n".join(data.var_names[_most_detected(data.X, WRITTEN_GENES)]), encoding="utf-8"
     )
-    yield from _command(
-        f"{path.stem} x {times}, {WRITTEN_GENES:,} genes written", copies, scratch, "--genes", genes
-    )
+    yield from _command(f"{path.stem} x {times}, {WRITTEN_GENES:,} genes written", copies, scratch, "--genes", genes)
 
 
 def _simulated_cells(cells: int, scratch: Path) -> Rows:
@@ -160,9 +156,7 @@ def _impute(
 
 def _command(case: str, dataset: Path, scratch: Path, *options: str | Path) -> Rows:
     out = scratch / "out"
-    measured = run_measured(
-        [sys.executable, "-m", "sdimpute", "--dataset", dataset, "--out-dir", out, *options]
-    )
+    measured = run_measured([sys.executable, "-m", "sdimpute", "--dataset", dataset, "--out-dir", out, *options])
     shutil.rmtree(out)
     yield _row(case, "command", measured.seconds, "s")
     yield _row(case, "peak memory", measured.peak_gb, "GB")

@@ -37,15 +37,11 @@ def make_input(kind, folder, cells, genes):
     path = folder / f"counts.{kind}"
     if kind in ("csr.h5ad", "csc.h5ad", "zarr"):
         obs = pd.DataFrame({"sample": pd.Categorical(np.arange(cells) % 4), "depth": 1.0}, barcodes)
-        data = anndata.AnnData(
-            matrix.tocsc() if kind == "csc.h5ad" else matrix, obs, pd.DataFrame(index=names)
-        )
+        data = anndata.AnnData(matrix.tocsc() if kind == "csc.h5ad" else matrix, obs, pd.DataFrame(index=names))
         data.write_zarr(path) if kind == "zarr" else data.write_h5ad(path)
     elif kind == "loom":  # the worst layout for reading cells: one compressed chunk for each gene
         with h5py.File(path, "w") as file:
-            stored = file.create_dataset(
-                "matrix", (genes, cells), np.float32, chunks=(1, cells), compression=1
-            )
+            stored = file.create_dataset("matrix", (genes, cells), np.float32, chunks=(1, cells), compression=1)
             for gene in range(genes):
                 stored[gene] = np.tile(tile[:, gene].astype(np.float32), repeats)
             file["row_attrs/Gene"], file["col_attrs/CellID"] = np.array(names, "S"), np.array(barcodes, "S")

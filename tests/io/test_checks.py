@@ -13,9 +13,7 @@ LOGS["log2 as text"] = lambda x: np.log2(x + 1).round(2)
 
 def molecules():
     rng = np.random.default_rng(0)
-    return rng.poisson(
-        rng.lognormal(-1, 1.5, 400) * rng.gamma(2, 0.5, (300, 400)) * rng.uniform(0.5, 2, (300, 1))
-    )
+    return rng.poisson(rng.lognormal(-1, 1.5, 400) * rng.gamma(2, 0.5, (300, 400)) * rng.uniform(0.5, 2, (300, 1)))
 
 
 def fpkm():

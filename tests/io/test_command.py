@@ -38,9 +38,7 @@ def test_arguments_reach_the_reader(parse, frame, tmp_path, assert_holds):
     assert [parse(*words).cells_in_rows for words in ([], ["--genes-in-rows"])] == [None, False]
 
 
-@pytest.mark.parametrize(
-    "words", ["--seed=-1", "--format=xls", "--out-dir=", "--cells-in-rows --genes-in-rows"]
-)
+@pytest.mark.parametrize("words", ["--seed=-1", "--format=xls", "--out-dir=", "--cells-in-rows --genes-in-rows"])
 def test_argument_errors_are_one_line(words, parse, capsys):
     with pytest.raises(SystemExit, match="2"):
         parse(*words.split())
@@ -159,9 +157,7 @@ def counts():
     return open_counts(pd.DataFrame(np.ones((4, 5)), list("pqrs"), ["Actb", "Xist", "Actb", "a b", "Sox2"]))
 
 
-@pytest.mark.parametrize(
-    "genes", [["Sox2", "Actb"], "Sox2,Actb", " Sox2, Actb, Sox2,", "Sox2 Actb", "Sox2;Actb"]
-)
+@pytest.mark.parametrize("genes", [["Sox2", "Actb"], "Sox2,Actb", " Sox2, Actb, Sox2,", "Sox2 Actb", "Sox2;Actb"])
 def test_genes_by_name(genes, counts):
     assert select_genes(counts, genes).tolist() == [4, 0, 2]
     assert select_genes(counts, None) is None

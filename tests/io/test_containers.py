@@ -16,9 +16,7 @@ from scipy import sparse
 
 from disc.io import Block, FileResult, InputError, open_counts
 
-NAMES = st.sampled_from(
-    ["a", "a", "Aβ", "细胞", "x y", "R&D", "1-Mar", "NA", "p,q", 'say "b"', "c;d", "#7", "12"]
-)
+NAMES = st.sampled_from(["a", "a", "Aβ", "细胞", "x y", "R&D", "1-Mar", "NA", "p,q", 'say "b"', "c;d", "#7", "12"])
 VALUES = st.sampled_from([0, 0, 0, 1, 2, 300, 70000, 2**24 + 1, 1234.5, 100.1, 1e-60])
 
 
@@ -118,11 +116,7 @@ def test_input_files_are_not_changed(container, frame, tmp_path):
     source = container(frame, tmp_path)
 
     def snapshot():
-        return {
-            path: (path.read_bytes(), path.stat().st_mtime_ns)
-            for path in tmp_path.rglob("*")
-            if path.is_file()
-        }
+        return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in tmp_path.rglob("*") if path.is_file()}
 
     before = snapshot()
     assert open_counts(source).shape == frame.shape

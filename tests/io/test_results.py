@@ -174,9 +174,7 @@ for limit in (100, 3000, 500_000, 900_000):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
 def test_a_full_disk_gives_one_line_and_no_file(tmp_path):
-    run = subprocess.run(
-        [sys.executable, "-c", FULL_DISK, tmp_path, *FORMATS], capture_output=True, text=True
-    )
+    run = subprocess.run([sys.executable, "-c", FULL_DISK, tmp_path, *FORMATS], capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
     assert len(run.stdout.split()) == 20 and "0" not in run.stdout
     assert [line[:6] for line in run.stderr.splitlines()] == ["error:"] * 20

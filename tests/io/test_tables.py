@@ -40,8 +40,7 @@ SAME = {
     "HTSeq totals": CLEAN + "__no_feature,9,9,9\n__ambiguous,1,1,1\n",
     "spreadsheet total": CLEAN + "Total,1,3.5,2501\n",
     "long": "gene\tcell\tcount\nActb\tc1\t1\nXist\tc2\t3.5\n\nActb\tc3\t2500\nXist\tc3\t1\n",
-    "long from R": '"","Barcode","Gene","n"\n1,"c1","Actb",1\n2,"c2","Xist",3.5\n'
-    '3,"c3","Actb",2500\n4,"c3","Xist",1\n',
+    "long from R": '"","Barcode","Gene","n"\n1,"c1","Actb",1\n2,"c2","Xist",3.5\n3,"c3","Actb",2500\n4,"c3","Xist",1\n',
 }
 REFUSED = {
     "": "empty",

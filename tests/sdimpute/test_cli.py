@@ -29,9 +29,7 @@ def result(tmp_path):
 
 @pytest.fixture
 def command(dataset, result):
-    return lambda *options: main(
-        ["--dataset", str(dataset), "--out-dir", str(result.parent), *map(str, options)]
-    )
+    return lambda *options: main(["--dataset", str(dataset), "--out-dir", str(result.parent), *map(str, options)])
 
 
 @pytest.mark.parametrize(

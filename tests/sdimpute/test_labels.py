@@ -16,10 +16,7 @@ def counts():
 
 
 def lines(template, step=1):
-    rows = [
-        template.format(cell=c, label=x, row=i + 1)
-        for i, (c, x) in enumerate(zip(CELLS, LABELS, strict=True))
-    ]
+    rows = [template.format(cell=c, label=x, row=i + 1) for i, (c, x) in enumerate(zip(CELLS, LABELS, strict=True))]
     return "\n".join(rows[::step]) + "\n"
 
 

@@ -76,9 +76,7 @@ def test_the_three_defects_are_kept(deep, caplog):
     reordered = sdimpute.impute(counts[::-1], labels=labels[::-1], variant="r-package")[::-1]
     assert not np.allclose(reordered, result)
 
-    np.testing.assert_array_equal(
-        sdimpute.impute(counts, labels=labels, variant="r-package", neighbors=3), result
-    )
+    np.testing.assert_array_equal(sdimpute.impute(counts, labels=labels, variant="r-package", neighbors=3), result)
     assert "ignores the number of neighbours" in caplog.text
 
 
@@ -89,9 +87,7 @@ def test_own_blocks_are_as_tight_as_those_r_found(recorded):
     points = transform(csr_matrix(counts), checked_settings(**options(recorded))).toarray()
 
     def scatter(labels):
-        return sum(
-            (labels == label).sum() * points[labels == label].var(axis=0).sum() for label in set(labels)
-        )
+        return sum((labels == label).sum() * points[labels == label].var(axis=0).sum() for label in set(labels))
 
     assert scatter(data.obs["sdimpute_block"].to_numpy()) <= 1.01 * scatter(recorded["labels"])
 

@@ -79,9 +79,7 @@ def test_matches_a_literal_loop(inputs, kind, settings):
     result = sdimpute.impute(y, labels=labels, **settings)
     assert (result != y).mean() > 0.05
     assert result.dtype == (np.float64 if kind == "fpkm" else np.float32)
-    np.testing.assert_allclose(
-        result, literal_sdimpute(y, labels, **settings), rtol=1e-9 if kind == "fpkm" else 2e-7
-    )
+    np.testing.assert_allclose(result, literal_sdimpute(y, labels, **settings), rtol=1e-9 if kind == "fpkm" else 2e-7)
 
 
 def test_far_donors_still_count(inputs):
@@ -194,9 +192,7 @@ def test_blocks_found_on_a_sample_cover_all_cells(deep, monkeypatch):
 )
 def test_any_input_gives_a_finite_result_and_loses_nothing(cells, genes, depth, k, repeats, seed):
     rng = np.random.default_rng(seed)
-    counts = rng.poisson(depth * rng.lognormal(0, 1.5, genes), (cells, genes)) * (
-        rng.random((cells, genes)) < 0.6
-    )
+    counts = rng.poisson(depth * rng.lognormal(0, 1.5, genes), (cells, genes)) * (rng.random((cells, genes)) < 0.6)
     counts[0, 0] += 1
     counts = counts.repeat(repeats, axis=0)
     result = sdimpute.impute(counts, k=k, k_range=None if k else (2, 4), neighbors=3)

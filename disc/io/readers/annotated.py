@@ -78,9 +78,7 @@ def _choose_matrix(
     if stored is None or getattr(stored, "shape", ()) is None:
         advice = f"; choose among {listing(layers)} with {option('layer', 'NAME')}"
         raise InputError("the AnnData has no X" + (advice if layers else ", no layers and no .raw"))
-    return matrix_of(stored), {
-        name: partial(lambda get: matrix_of(get()), get) for name, get in layers.items()
-    }
+    return matrix_of(stored), {name: partial(lambda get: matrix_of(get()), get) for name, get in layers.items()}
 
 
 def _source(
@@ -124,9 +122,7 @@ def _read_records(root: Any, name: str) -> pd.DataFrame:
         values = records[column]
         if (categories := root.get(f"uns/{column}_categories")) is not None and values.dtype.kind == "i":
             labels = categories[...].reshape(-1)
-            columns[column] = pd.Categorical.from_codes(
-                values, read_text(labels) if is_text(labels) else labels
-            )
+            columns[column] = pd.Categorical.from_codes(values, read_text(labels) if is_text(labels) else labels)
         elif values.ndim == 1:
             columns[column] = read_text(values) if is_text(values) else values
     return pd.DataFrame(columns).set_index(records.dtype.names[0]).rename_axis(None)

@@ -48,9 +48,7 @@ def open_path(path: Path, choices: Choices, cells_in_rows: bool | None) -> Itera
             yield _read_hdf5(root, choices)
     elif name.endswith(_HDF5_SUFFIXES):
         packed = name != path.name.lower()
-        raise InputError(
-            "unpack it first" if packed else "this is not an HDF5 file; is it empty or misnamed?"
-        )
+        raise InputError("unpack it first" if packed else "this is not an HDF5 file; is it empty or misnamed?")
     elif is_market(path):
         yield read_tenx_text(path, choices)
     else:

@@ -127,9 +127,7 @@ def _find_delimiter(path: Path, head: dict[int, str]) -> tuple[Layout, dict[int,
     # Ties go to the earlier one: names hold spaces and decimals hold commas, but rarely a tab.
     layouts = [Layout(path, delimiter) for delimiter in "\t;,| "]
     rows = {
-        layout: [
-            number for number, line in head.items() if _ends_in_numbers(layout.trim(line), layout.delimiter)
-        ]
+        layout: [number for number, line in head.items() if _ends_in_numbers(layout.trim(line), layout.delimiter)]
         for layout in layouts
     }
     most = max(map(len, rows.values()))
@@ -167,12 +165,8 @@ def _find_header(layout: Layout, lines: dict[int, str], first_row: int, width: i
         return first_row, first_row  # the names are numbers
     for number, fields in reversed(above.items()):
         if fields > width / 2 + 1 and not lines[number].startswith(_COMMENT_STARTS):
-            raise InputError(
-                f"the header, line {number}, has {fields:,} fields; line {first_row} has {width:,}"
-            )
-    raise InputError(
-        f"the table has no header: add a line with the names of the columns above line {first_row}"
-    )
+            raise InputError(f"the header, line {number}, has {fields:,} fields; line {first_row} has {width:,}")
+    raise InputError(f"the table has no header: add a line with the names of the columns above line {first_row}")
 
 
 def _count_labels(headings: list[str], columns: list[tuple[str, ...]]) -> int:

@@ -29,9 +29,7 @@ def is_long(layout: Layout) -> bool:
     if layout.width - len(layout.headings) == 1:
         pairs = [layout.first_fields(line, layout.width)[-3:-1] for _, line in islice(layout.data(), 10_000)]
         if any(len(set(column)) <= len(column) / 2 for column in zip(*pairs, strict=False)):
-            raise InputError(
-                "the table seems to list one count a line; head its columns gene, cell and count"
-            )
+            raise InputError("the table seems to list one count a line; head its columns gene, cell and count")
     return False
 
 
@@ -55,9 +53,7 @@ def read_long_table(layout: Layout, cells_in_rows: bool) -> Source:
 def _columns(layout: Layout) -> dict[str, int]:
     """Which of the two columns before the last is headed as cells and which as genes; empty if none."""
     headings = dict(list(enumerate([*layout.headings, *layout.header()]))[-3:-1])
-    found = {
-        side: at for side, pattern in _HEADINGS.items() for at in headings if pattern.fullmatch(headings[at])
-    }
+    found = {side: at for side, pattern in _HEADINGS.items() for at in headings if pattern.fullmatch(headings[at])}
     return found if len(found) == 2 else {}
 
 

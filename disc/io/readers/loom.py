@@ -25,10 +25,7 @@ _REFERENCE = re.compile(r"&(?:#\d+|#x[0-9a-fA-F]+|amp|lt|gt|quot|apos);")
 
 def read_loom(root: h5py.File, choices: Choices) -> Source:
     choices.allow("a loom file", "layer", "gene_attribute", "cell_attribute")
-    layers = {
-        name: partial(dense_matrix, layer, cells_in_rows=False)
-        for name, layer in root.get("layers", {}).items()
-    }
+    layers = {name: partial(dense_matrix, layer, cells_in_rows=False) for name, layer in root.get("layers", {}).items()}
     if choices.layer is None:
         matrix = dense_matrix(root["matrix"], cells_in_rows=False)
     else:
@@ -38,9 +35,7 @@ def read_loom(root: h5py.File, choices: Choices) -> Source:
     return Source(matrix, obs, var, cells_in_rows=False, layers=layers, has_gene_names=named)
 
 
-def _read_attributes(
-    group: h5py.Group, size: int, what: str, chosen: str | None
-) -> tuple[pd.DataFrame, bool]:
+def _read_attributes(group: h5py.Group, size: int, what: str, chosen: str | None) -> tuple[pd.DataFrame, bool]:
     """The attributes with one plain value for each cell or gene, and whether one of them gives the names."""
     columns = {
         name: read_text(values, _decode) if is_text(values) else values[:]

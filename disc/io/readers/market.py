@@ -28,9 +28,7 @@ def read_market(path: Path) -> Matrix:
             while len(entries := _read_entries(file, path.name, seen)):
                 for side, size in (("gene", genes), ("cell", cells)):
                     if not 1 <= entries[side].min() <= entries[side].max() <= size:
-                        raise InputError(
-                            f"{path.name} has entries outside its {genes} rows and {cells} columns"
-                        )
+                        raise InputError(f"{path.name} has entries outside its {genes} rows and {cells} columns")
                 seen += len(entries)
                 where = (entries["cell"] - 1, entries["gene"] - 1)
                 yield sparse.coo_matrix((entries["value"].copy(), where), shape=(cells, genes))
@@ -46,9 +44,7 @@ def _read_header(file: TextIO, name: str) -> list[int]:
     if banner[:1] != ["%%matrixmarket"]:
         raise InputError(f"{name} does not start with %%MatrixMarket")
     if banner[2:3] + banner[4:] != ["coordinate", "general"] or banner[3] in ("pattern", "complex"):
-        raise InputError(
-            f"{name} is {' '.join(banner[2:])!r}; save it as 'coordinate integer general' (sparse)"
-        )
+        raise InputError(f"{name} is {' '.join(banner[2:])!r}; save it as 'coordinate integer general' (sparse)")
     sizes = next((line for line in lines if not line.startswith("%")), "").split()
     if len(sizes) != 3 or not all(size.isdecimal() for size in sizes):
         raise InputError(f"{name} does not give its rows, columns and entries after the comments")
@@ -65,6 +61,4 @@ def _read_entries(file: TextIO, name: str, seen: int) -> np.ndarray:
         except ValueError as error:
             place = f"after entry {seen:,}, " if seen else ""
             reason = str(error).partition(";")[0]
-            raise InputError(
-                f"{name} is truncated or not 'row column value' lines: {place}{reason}"
-            ) from error
+            raise InputError(f"{name} is truncated or not 'row column value' lines: {place}{reason}") from error

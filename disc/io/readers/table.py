@@ -48,9 +48,7 @@ def read_table(path: Path, choices: Choices, cells_in_rows: bool) -> Source:
             first += len(lines)
 
     matrix = Matrix((len(obs), len(var)), pieces, by_cell=cells_in_rows)
-    return Source(
-        matrix, obs, var, cells_in_rows, has_gene_names=cells_in_rows or bool(labels), is_table=True
-    )
+    return Source(matrix, obs, var, cells_in_rows, has_gene_names=cells_in_rows or bool(labels), is_table=True)
 
 
 def _scan(layout: Layout) -> tuple[list[list[str]], bool]:
@@ -121,9 +119,7 @@ def _batches(layout: Layout) -> Iterator[dict[int, str]]:
 
 
 def _parse(lines: dict[int, str], layout: Layout, names: pd.Index, decimal_comma: bool) -> np.ndarray:
-    texts = (
-        [text.translate(_SWAP_MARKS) for text in lines.values()] if decimal_comma else list(lines.values())
-    )
+    texts = [text.translate(_SWAP_MARKS) for text in lines.values()] if decimal_comma else list(lines.values())
     # Whole numbers parse more than twice as fast; older NumPy would cut fractions off instead of failing.
     whole = not any(mark in text for text in texts for mark in ".eEnN")
     delimiter = None if layout.delimiter == " " else layout.delimiter
@@ -145,11 +141,7 @@ def _parse_slowly(number: int, text: str, layout: Layout, names: pd.Index, decim
             try:
                 values[at] = float(field.translate(_SWAP_MARKS) if decimal_comma else field)
             except ValueError:
-                advice = (
-                    "save numbers without separators"
-                    if is_number(field)
-                    else "the table may hold only counts"
-                )
+                advice = "save numbers without separators" if is_number(field) else "the table may hold only counts"
                 raise InputError(
                     f"line {number}, column {names[at]!r}: {field[:40]!r} is not a plain number; {advice}"
                 ) from None

@@ -22,9 +22,7 @@ logger = logging.getLogger(__name__)
 
 _GENE_EXPRESSION = r"gene.expression"
 _FEATURE_TYPES = rf"{_GENE_EXPRESSION}|capture|^custom$|^peaks$|protein.expression"
-_HEADING = re.compile(
-    r"x|v1|(cell|gene|feature|barcode|ensembl)?[ _.]?(id|name|symbol|barcode)?s?", re.IGNORECASE
-)
+_HEADING = re.compile(r"x|v1|(cell|gene|feature|barcode|ensembl)?[ _.]?(id|name|symbol|barcode)?s?", re.IGNORECASE)
 
 
 def genomes_in(root: h5py.File) -> dict[str, h5py.Group]:
@@ -47,9 +45,7 @@ def read_tenx_hdf5(root: h5py.File, choices: Choices) -> Source:
         group = features = groups[_one_genome(list(groups), choices.genome)]
         stored = {"name": "gene_names", "gene_ids": "genes"}
     matrix = compressed_matrix(group, group["shape"][:][::-1], by_cell=True)
-    var = pd.DataFrame(
-        {column: read_text(features[name]) for column, name in stored.items() if name in features}
-    )
+    var = pd.DataFrame({column: read_text(features[name]) for column, name in stored.items() if name in features})
     genome = choices.genome if version_3 else None
     return _source(matrix, read_text(group["barcodes"]), var, genome, choices.gene_attribute)
 
@@ -76,9 +72,7 @@ def read_tenx_text(path: Path, choices: Choices) -> Source:
 
 def _one_genome(genomes: list[str], chosen: str | None) -> str:
     if chosen is None and len(genomes) > 1:
-        raise InputError(
-            f"there are several genomes, {listing(genomes)}; choose with {option('genome', genomes[0])}"
-        )
+        raise InputError(f"there are several genomes, {listing(genomes)}; choose with {option('genome', genomes[0])}")
     return choose("genome", genomes[0] if chosen is None else chosen, {name: name for name in genomes})
 
 
@@ -150,9 +144,7 @@ def _records(path: Path, several: bool) -> Iterator[list[str]]:
     rows = ([field.strip() for field in row] for row in table if "".join(row).strip())
     first, numbered = list(islice(rows, 2)), False
     # pandas heads unnamed columns 0, 1, ..., which differs from names that are numbers in what follows.
-    if len(first) == 2 and (
-        _HEADING.fullmatch(first[0][0]) or (first[0][0] == "0" and not first[1][0].isdigit())
-    ):
+    if len(first) == 2 and (_HEADING.fullmatch(first[0][0]) or (first[0][0] == "0" and not first[1][0].isdigit())):
         del first[0]
         numbered = len(first[0]) > 1 and first[0][0] in ("0", "1")
     return (fields[numbered:] for fields in chain(first, rows))

@@ -23,9 +23,7 @@ from disc.io.writers.hdf5 import create_dense, create_hdf5
 class _AnnDataFile(Writer):
     """The matrices are streamed in anndata's on-disk layout; anndata itself writes the rest."""
 
-    def __init__(
-        self, root: Any, counts: Counts, key: str, genes: np.ndarray | None, stack: ExitStack
-    ) -> None:
+    def __init__(self, root: Any, counts: Counts, key: str, genes: np.ndarray | None, stack: ExitStack) -> None:
         super().__init__(counts.shape[0], stack)
         self._root, self._key = root, key
         _mark(root, "anndata")
@@ -81,9 +79,7 @@ class _AnnDataFile(Writer):
 
 
 class H5adFile(_AnnDataFile):
-    def __init__(
-        self, path: Path, counts: Counts, key: str, genes: np.ndarray | None, stack: ExitStack
-    ) -> None:
+    def __init__(self, path: Path, counts: Counts, key: str, genes: np.ndarray | None, stack: ExitStack) -> None:
         super().__init__(stack.enter_context(create_hdf5(path)), counts, key, genes, stack)
 
     def _create_vector(self, group: Any, name: str, size: int, dtype: Any) -> Any:
@@ -94,9 +90,7 @@ class H5adFile(_AnnDataFile):
 
 
 class ZarrFolder(_AnnDataFile):
-    def __init__(
-        self, path: Path, counts: Counts, key: str, genes: np.ndarray | None, stack: ExitStack
-    ) -> None:
+    def __init__(self, path: Path, counts: Counts, key: str, genes: np.ndarray | None, stack: ExitStack) -> None:
         import zarr
 
         # Version 2 is the one that every release of anndata, and R, can read.
@@ -113,9 +107,7 @@ class ZarrFolder(_AnnDataFile):
         return lambda start, rows: array.__setitem__(slice(start, start + len(rows)), rows)
 
     @staticmethod
-    def _create_array(
-        group: Any, name: str, shape: tuple[int, ...], chunk: tuple[int, ...], dtype: Any
-    ) -> Any:
+    def _create_array(group: Any, name: str, shape: tuple[int, ...], chunk: tuple[int, ...], dtype: Any) -> Any:
         fast = {"id": "blosc", "cname": "lz4", "clevel": 5, "shuffle": 0}
         return group.create_array(
             name,

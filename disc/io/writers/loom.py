@@ -53,9 +53,7 @@ class LoomFile(Writer):
 class LoomWriter:
     """Write a loom file from blocks of cells x rows. It appears on a clean exit, and not otherwise."""
 
-    def __init__(
-        self, path: str | os.PathLike[str], row_names: Iterable[str], cell_names: Iterable[str]
-    ) -> None:
+    def __init__(self, path: str | os.PathLike[str], row_names: Iterable[str], cell_names: Iterable[str]) -> None:
         self._path = path
         self._obs, self._var = unannotated(cell_names), unannotated(row_names)
 

@@ -43,10 +43,7 @@ class CsvFile(Writer):
         if not self._cells_in_rows:
             sizes = np.array(self._block_sizes)
             starts = (np.cumsum(sizes) - sizes) * len(var)
-            rows = (
-                self._turned.read(starts + gene * sizes, starts + (gene + 1) * sizes)
-                for gene in range(len(var))
-            )
+            rows = (self._turned.read(starts + gene * sizes, starts + (gene + 1) * sizes) for gene in range(len(var)))
             self._write_lines(self._row_names, rows)
 
     def _spool_turned(self, start: int, rows: np.ndarray) -> None:
@@ -56,9 +53,7 @@ class CsvFile(Writer):
     def _write_lines(self, names: pd.Index, rows: Iterable[np.ndarray]) -> None:
         for name, row in zip(names, rows, strict=True):
             self._file.write(_field(name))
-            self._file.writelines(
-                _numbers(row[at : at + NAMES_PIECE]) for at in range(0, len(row), NAMES_PIECE)
-            )
+            self._file.writelines(_numbers(row[at : at + NAMES_PIECE]) for at in range(0, len(row), NAMES_PIECE))
             self._file.write(b"\n")
 
 

@@ -167,7 +167,7 @@ def test_three_steps_of_clipping_and_adam_match_numpy(golden):
     update = learner.compile(learner.update)
     reference = golden.network(Tuning(block_genes=10_000))
     weights = {name: values.astype(float) for name, values in golden.weights.items()}
-    first, second = ({name: 0.0 for name in weights} for _ in range(2))
+    first, second = (dict.fromkeys(weights, 0.0) for _ in range(2))
 
     for step in (1, 2, 3):
         update(batch, noise)

@@ -1,0 +1,3 @@
+from reproducibility.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,50 @@
+"""Scores against the length of training: the measurements behind the `auto` schedule's budget."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+import anndata
+import numpy as np
+from scipy import sparse
+
+from disc.batches import ShuffledReader
+from disc.io import open_counts
+from disc.plan import plan_training
+from reproducibility.downsampled import Downsampled, selected_genes
+from reproducibility.speed.table import Row
+
+GENES = 1000
+# File, cells drawn from it, and the steps after which to score.
+CASES = [
+    ("pbmc3k", 300, (250, 500, 1000, 2000, 3000, 4000)),
+    ("zeisel_4000genes", 3005, (500, 1000, 2000, 3500, 5000)),
+    ("mixology_celseq2_5cl", 100, (250, 500, 1000, 2000, 3000)),
+    ("mca_30k", 8000, (1000, 2000, 4000, 6500, 9500)),
+]
+
+
+def measure(data_dir: Path) -> Iterator[Row]:
+    for name, cells, stops in CASES:
+        full, random = anndata.read_h5ad(data_dir / f"{name}.h5ad"), np.random.default_rng(0)
+        full = full[np.sort(random.choice(full.n_obs, cells, replace=False))]
+        genes = random.choice(selected_genes(sparse.csr_matrix(full.X)), GENES, replace=False)
+        experiment = Downsampled.draw(full[:, np.sort(genes)].copy())
+        for label, imputed in [("input", experiment.data.X), *_training(experiment.data, stops)]:
+            for score, value in experiment.score(imputed).items():
+                yield Row(f"{name}, {cells:,} cells, {label}", score, value)
+
+
+def _training(data: anndata.AnnData, stops: tuple[int, ...]) -> Iterator[tuple[str, np.ndarray]]:
+    from disc.inference import infer
+    from disc.training import new_learner
+
+    with open_counts(data) as counts:
+        plan = plan_training(counts, {}, None)
+        learner, reader = new_learner(counts, plan), ShuffledReader(counts, plan.scaler, 128, 0)
+        with closing(reader.batches(0, 1)) as batches:
+            for step, batch in zip(range(1, stops[-1] + 1), batches, strict=False):
+                learner.step(batch)
+                if step in stops:
+                    pieces = infer(counts, plan, learner.arrays())
+                    yield f"{step:,} steps", np.concatenate([piece.values for piece in pieces])

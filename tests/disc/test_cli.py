@@ -1,0 +1,221 @@
+import errno
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import anndata
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+
+from disc.cli import main
+
+# Saves a checkpoint after nearly every step, so that a signal is likely to land in the middle of one.
+EAGER_TO_SAVE = """
+import sys, disc.checkpoints as checkpoints, disc.cli
+checkpoints._MIN_SECONDS_BETWEEN, checkpoints._WORK_PER_SAVE = 0, 0.1
+sys.exit(disc.cli.main())
+"""
+
+
+def arguments(files, out, *more, cells=600):
+    words = [
+        "--dataset",
+        files / "counts.h5ad",
+        "--out-dir",
+        out,
+        "--model-config-file",
+        files / "config.json",
+    ]
+    return [str(word) for word in (*words, "--max-cells", cells, *more)]
+
+
+def imputed(out):
+    return anndata.read_h5ad(out / "result" / "imputation.h5ad").layers["disc"]
+
+
+def contents(folder):
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def refusal(capsys, words):
+    assert main(words) != 0
+    last_line = capsys.readouterr().err.splitlines()[-1]
+    assert last_line.startswith("error: ")
+    return last_line
+
+
+@pytest.fixture(scope="module")
+def finished(files, tmp_path_factory):
+    """A whole run in a process of its own: its folder, and what it printed."""
+    out, before = tmp_path_factory.mktemp("finished"), contents(files)
+    command = [
+        sys.executable,
+        "-m",
+        "disc",
+        *arguments(files, out, "--debug", "1", "--generator-workers", "1"),
+    ]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert contents(files) == before
+    return out, done.stderr
+
+
+def test_a_run_writes_the_originals_files(finished, data):
+    out, printed = finished
+    assert set(contents(out)) - {"result/.lock"} == {
+        *("log.tsv", "summary.tsv", "summary.pdf", "models/model.h5", "models/run.json"),
+        *("result/imputation.h5ad", "result/feature.loom", "result/running_info.hdf5"),
+    }
+    result = anndata.read_h5ad(out / "result" / "imputation.h5ad")
+    pd.testing.assert_frame_equal(result.to_df(), data.to_df())
+    with h5py.File(out / "result" / "feature.loom") as file:
+        np.testing.assert_array_equal(file["matrix"][()].T, result.obsm["X_disc"])
+        assert file["row_attrs/Gene"][0] == b"feature_0"
+    summary = pd.read_csv(out / "summary.tsv", sep="\t", index_col=0)
+    assert (summary.columns.tolist(), summary.index.tolist()) == (
+        ["feature_loss", "feature_mean", "feature_std"],
+        [600],
+    )
+    # All that is printed is our own log: nothing from TensorFlow.
+    assert printed == (out / "log.tsv").read_text()
+    for words in (
+        "Genes modelled: 38 of 40",
+        "Outliers kept",
+        "Zeros filled",
+        "total over input",
+        "constraint",
+    ):
+        assert words in printed
+
+
+def test_one_seed_gives_one_result_across_processes_readers_and_interfaces(finished, fitted, data):
+    np.testing.assert_array_equal(imputed(finished[0]), fitted.impute(data.to_df()))
+
+
+def test_a_saved_model_is_applied_to_chosen_genes(finished, files, tmp_path):
+    model = finished[0] / "models" / "model.h5"
+    more = (
+        "-tr",
+        0,
+        "--pretrained-model",
+        model,
+        "--genes",
+        "G8,G3",
+        "--format",
+        "csv",
+        "--memory-usage-rate",
+        0.5,
+    )
+    assert main(arguments(files, tmp_path, *more)) == 0
+    table = pd.read_csv(tmp_path / "result" / "imputation.csv", index_col=0)
+    np.testing.assert_allclose(table.T, imputed(finished[0])[:, [8, 3]], rtol=1e-6)
+
+
+def test_each_sample_has_its_own_model(files, tmp_path, data):
+    assert main(arguments(files, tmp_path, "--batch-key", "type", cells=100)) == 0
+    folders = sorted(path.parents[1].name for path in tmp_path.glob("samples/*/models/model.h5"))
+    assert folders == [f"{number}-{name}" for number, name in enumerate(data.obs["type"].unique(), 1)]
+    first = imputed(tmp_path)
+    assert main(arguments(files, tmp_path, "--batch-key", "type", "--resume", cells=100)) == 0
+    assert (tmp_path / "log.tsv").read_text().count("Training had finished") == 3
+    np.testing.assert_array_equal(imputed(tmp_path), first)
+
+
+def test_a_dry_run_prints_its_forecast_and_writes_nothing(files, tmp_path, capsys):
+    assert main(arguments(files, tmp_path / "out", "--dry-run")) == 0
+    printed = capsys.readouterr().out
+    for words in ("150 cells x 40 genes", "Genes modelled: 38", "Expected time", "Expected memory"):
+        assert words in printed
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("more", "cause"),
+    [
+        (["-b", "0"], "batch_size"),
+        (["-sf", "mean"], "library_size_factor"),
+        (["--schedule", "auto", "--warm-up-cells", "5"], "paper schedule"),
+        (["--training", "0"], "--pretrained-model"),
+        (["--pretrained-model", "absent.h5"], "no such file"),
+        (["--model-config-file", "absent.json"], "absent.json"),
+        (["--memory-usage-rate", "2"], "--memory-usage-rate"),
+        (["-mc", "1000"], "no gene passes"),
+        (["--genes", "G100"], "G100"),
+        (["--batch-key", "donor"], "donor"),
+        (["--out-dir", "file/out"], "cannot write"),
+        (["--frobnicate"], "--frobnicate"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_refusal_is_one_line_and_never_loads_keras(files, tmp_path, more, cause):
+    (tmp_path / "file").touch()
+    program = "import sys; sys.modules.update(keras=None, tensorflow=None); import disc.__main__"
+    command = [sys.executable, "-c", program, *arguments(files, "out", *more)]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+    assert done.returncode == 2
+    (line,) = done.stderr.splitlines()
+    assert cause in line
+
+
+def test_an_earlier_run_is_kept_unless_asked(finished, files, tmp_path, capsys, make_data):
+    out = shutil.copytree(finished[0], tmp_path / "out")
+    before = contents(out)
+    make_data(seed=1).write_h5ad(tmp_path / "other.h5ad")
+    assert "--overwrite" in refusal(capsys, arguments(files, out))
+    assert "seed (0, now 1)" in refusal(capsys, arguments(files, out, "--resume", "--seed", 1))
+    assert "its data" in refusal(capsys, arguments(files, out, "--resume", "--dataset", tmp_path / "other.h5ad"))
+    own_model = "--overwrite", "--pretrained-model", out / "models" / "model.h5"
+    assert "would replace" in refusal(capsys, arguments(files, out, *own_model))
+    assert contents(out) == before
+
+    assert main(arguments(files, out, "--overwrite", "--seed", 1)) == 0
+    assert not np.array_equal(imputed(out), imputed(finished[0]))
+
+
+def test_too_little_disk_is_refused_before_training(files, tmp_path, capsys, monkeypatch):
+    usage = shutil.disk_usage(tmp_path)._replace(free=50_000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    assert "free" in refusal(capsys, arguments(files, tmp_path))
+    assert not (tmp_path / "models").exists()
+
+
+def test_a_disk_that_fills_leaves_no_result_but_keeps_the_training(finished, files, tmp_path, capsys, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("disc.cli.write_running_info", fail)
+        assert "No space left" in refusal(capsys, arguments(files, tmp_path))
+    assert set(contents(tmp_path / "result")) == {".lock"}
+    assert "--resume" in refusal(capsys, arguments(files, tmp_path))
+    monkeypatch.delattr("disc.training._run_schedule")
+    assert main(arguments(files, tmp_path, "--resume")) == 0
+    np.testing.assert_array_equal(imputed(tmp_path), imputed(finished[0]))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_a_run_resumed_after_ctrl_c_and_kill_equals_an_unbroken_one(files, tmp_path):
+    def words(out, *more):
+        return arguments(files, tmp_path / out, "-trs", 1000, *more, cells=20_000)
+
+    checkpoint = tmp_path / "broken" / "models" / "latest.checkpoint"
+    for stop, status in ((signal.SIGINT, 130), (signal.SIGKILL, -9)):
+        command = [sys.executable, "-c", EAGER_TO_SAVE, *words("broken", "--resume")]
+        started = time.time()
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+            while process.poll() is None and not (checkpoint.exists() and checkpoint.stat().st_mtime > started):
+                time.sleep(0.01)
+            time.sleep(0.2)
+            process.send_signal(stop)
+            assert "Traceback" not in process.communicate(timeout=60)[1]
+        assert process.returncode == status
+        assert not list((tmp_path / "broken" / "result").glob("[!.]*"))
+
+    assert main(words("broken", "--resume", "--generator-workers", 1)) == main(words("unbroken")) == 0
+    assert (tmp_path / "broken" / "log.tsv").read_text().count("Resuming after") == 2
+    np.testing.assert_array_equal(imputed(tmp_path / "broken"), imputed(tmp_path / "unbroken"))
+    broken, unbroken = contents(tmp_path / "broken"), contents(tmp_path / "unbroken")
+    assert (set(broken), broken["summary.tsv"]) == (set(unbroken), unbroken["summary.tsv"])

@@ -1,0 +1,28 @@
+import sys
+
+import pandas as pd
+import pytest
+
+from reproducibility.cli import main
+from reproducibility.speed.processes import run_measured
+from reproducibility.speed.table import Row, write_table
+
+
+def test_missing_data_is_named_before_anything_is_measured(tmp_path, capsys):
+    assert main(["speed", "--data-dir", str(tmp_path), "--out-dir", str(tmp_path / "out")]) == 2
+    assert "pbmc3k.h5ad" in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_ratio_is_shown_only_where_the_original_was_measured(tmp_path):
+    write_table("step", [Row("a", "step", 0.5, "s", 4.0), Row("b", "step", 0.5, "s")], tmp_path / "table.csv")
+    assert pd.read_csv(tmp_path / "table.csv")["ratio"].fillna(-1).tolist() == [8, -1]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs getrusage")
+def test_the_peak_is_the_commands_own():
+    measured = run_measured([sys.executable, "-c", "print(len(b'x' * 200_000_000))"])
+    assert measured.stdout.strip() == "200000000"
+    assert 0.2 < measured.peak_gb < 0.26
+    with pytest.raises(ChildProcessError, match="ZeroDivisionError"):
+        run_measured([sys.executable, "-c", "1 / 0"])
