@@ -95,7 +95,7 @@ def _run(args: argparse.Namespace) -> None:
             job = Job(counts, given, pretrained, bool(args.training), args.batch_key)
             io.require_space(result_path, counts, genes, _working_bytes(job))
             if args.training:
-                folder.begin(job, args.resume)
+                folder.begin(job, genes, args.resume, keep_result=result_path.exists() and not args.overwrite)
             open_log(args.out_dir / "log.tsv", "a" if resumes else "w")
             if args.memory_usage_rate is not None:
                 from disc.network.hardware import limit_gpu_memory

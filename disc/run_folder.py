@@ -8,11 +8,14 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from disc.checkpoints import Checkpoints
 from disc.io import Counts, InputError, atomic_path
 from disc.io.atomic import remove_unfinished
 from disc.job import Job, Sample
 from disc.reports import write_summary
+from disc.settings import DEFAULTS
 from disc.trained import TrainedModel
 
 logger = logging.getLogger(__name__)
@@ -46,31 +49,35 @@ class RunFolder:
             return self.root
         return self.root / "samples" / f"{sample.number}-{re.sub('[^A-Za-z0-9]+', '_', sample.name)[:60]}"
 
-    def begin(self, job: Job, resume: bool) -> None:
-        """Check that a resumed run is the same run; otherwise clear the way and describe the new one."""
-        description = _describe(job)
+    def begin(self, job: Job, genes: np.ndarray | None, resume: bool, keep_result: bool) -> None:
+        """Check that a resumed run is the same run; otherwise clear the way for a new one.
+
+        The choice of `genes` does not touch the training, so it may change unless a result must be kept.
+        """
+        description, output = _describe(job), {"--genes": None if genes is None else genes.tolist()}
         self._run_id = hashlib.sha256(json.dumps(description).encode()).hexdigest()
         self._resumes = resume and self.has_run()
+        if self._resumes:
+            self._check_same(description | output if keep_result else description)
         for folder in self.model_folders():
             remove_unfinished(folder)
-        if self._resumes:
-            try:
-                earlier = json.loads(self._description.read_bytes())
-            except ValueError as error:
-                raise InputError(f"cannot resume: {self._description} is damaged") from error
-            self._run_id = earlier.pop("run_id", "")
-            for name, value in description.items():
-                if earlier.get(name, value) != value:
-                    values = f" ({earlier[name]}, now {value})" if name in asdict(job.samples[0].plan.settings) else ""
-                    raise InputError(
-                        f"cannot resume: the run in {self.root} differs in its {name}{values}; "
-                        "repeat its command, or pass --overwrite instead of --resume to start again"
-                    )
-            return
-        for folder in self.model_folders():
-            Checkpoints(folder).remove()
+            if not self._resumes:
+                Checkpoints(folder).remove()
         with atomic_path(self._description) as draft:
-            draft.write_text(json.dumps(description | {"run_id": self._run_id}, indent=1))
+            draft.write_text(json.dumps(description | output, indent=1))
+
+    def _check_same(self, description: dict[str, Any]) -> None:
+        try:
+            earlier = json.loads(self._description.read_bytes())
+        except ValueError as error:
+            raise InputError(f"cannot resume: {self._description} is damaged") from error
+        for name, value in description.items():
+            if earlier.get(name, value) != value:
+                values = f" ({earlier[name]}, now {value})" if name in DEFAULTS else ""
+                raise InputError(
+                    f"cannot resume: the run in {self.root} differs in its {name}{values}; "
+                    "repeat its command, or pass --overwrite instead of --resume to start again"
+                )
 
     def train(self, counts: Counts, sample: Sample) -> TrainedModel:
         from disc.training import train

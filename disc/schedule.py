@@ -14,7 +14,7 @@ WINDOW_BATCHES = 10_000
 
 # The budget of the `auto` schedule; docs/performance.md has the measurements behind it.
 AUTO_PASSES = 150
-AUTO_MIN_STEPS = 2_000
+AUTO_MIN_STEPS = 1_000
 
 
 @dataclass(frozen=True)

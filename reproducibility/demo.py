@@ -13,7 +13,7 @@ from disc.io import atomic_path
 from reproducibility.cidr import Simulation, simulate_cidr
 
 TYPES, CELLS_PER_TYPE, GENES = 3, 150, 240
-TRAINING_CELLS = 60_000  # a quarter of the default for data of this size, to keep the demo short
+TRAINING_CELLS = 60_000  # half the default for data of this size, to keep the demo short
 
 
 def simulate_droplets(seed: int) -> Simulation:

@@ -5,8 +5,6 @@ import json
 import logging
 from collections.abc import Sequence
 
-import pandas as pd
-
 from disc.io import (
     FileResult,
     InputError,
@@ -21,6 +19,7 @@ from disc.io import (
     select_genes,
 )
 from sdimpute.api import KEY
+from sdimpute.label_file import write_label_file
 from sdimpute.run import Run, result_dtype
 from sdimpute.settings import CRITERIA, NEIGHBORS, THRESHOLD, checked_settings
 from sdimpute.variants import REPAIRED, VARIANTS
@@ -96,6 +95,6 @@ def _impute_file(args: argparse.Namespace) -> None:
             FileResult(path, counts, KEY, genes) as result,
         ):
             run.into(result, args.details, scratch=args.out_dir)
-            pd.Series(run.blocks, counts.cell_names, name="block").to_csv(blocks_draft, index_label="cell")
+            write_label_file(blocks_draft, counts.cell_names, run.blocks)
             summary_draft.write_text(json.dumps(run.summary, indent=2) + "\n", encoding="utf-8")
     logger.info("Wrote %s", path)

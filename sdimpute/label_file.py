@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from disc.io import InputError
-from disc.io.text import text_lines
+from disc.io.text import as_written, csv_field, text_lines
 
 _HEADING = re.compile(r"x|v1|.*(label|cluster|type|block|group|class|ident|annotation)s?", re.IGNORECASE)
 _COMMENT = re.compile("#(?![A-Z/0]+[!?]?$)")  # but not a spreadsheet's #N/A or #REF!
@@ -26,6 +26,14 @@ def read_label_file(path: Path, cell_names: pd.Index) -> np.ndarray:
             names = pd.Index(table.pop(named.idxmax()))
             return labels_by_name(names, _label_column(table, path), cell_names, str(path))
     return _labels_by_position(table, cell_names, path)
+
+
+def write_label_file(path: Path, cell_names: pd.Index, labels: pd.Categorical) -> None:
+    fields = [*map(csv_field, labels.categories), "NA"]  # a missing label has the code -1
+    with path.open("w", encoding="utf-8") as file:
+        file.write("cell,block\n")
+        lines = zip(cell_names, labels.codes, strict=True)
+        file.writelines(f"{csv_field(name)},{fields[code]}\n" for name, code in lines)
 
 
 def labels_by_name(names: pd.Index, labels: np.ndarray, cell_names: pd.Index, origin: str) -> np.ndarray:
@@ -58,7 +66,7 @@ def _read_table(path: Path, cell_names: pd.Index) -> pd.DataFrame:
         rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
     except csv.Error as error:
         raise InputError(f"{path} is no table of labels ({error}); {_LAYOUT}") from error
-    return pd.DataFrame([[field.strip() for field in row] for row in rows]).fillna("")
+    return pd.DataFrame([[as_written(field) for field in row] for row in rows]).fillna("")
 
 
 def _labels_by_position(table: pd.DataFrame, cell_names: pd.Index, path: Path) -> np.ndarray:

@@ -1,8 +1,9 @@
-"""Lines of a UTF-8 text file, compressed or not."""
+"""Lines and fields of a UTF-8 text file, compressed or not."""
 
 import bz2
 import gzip
 import lzma
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,8 +12,20 @@ from typing import TextIO
 from disc.io.errors import InputError
 from disc.io.limits import MAX_LINE
 
-FORMULA_START = r"'*[-=+@\t\r]"  # the CSV writer puts an apostrophe before it, and the reader takes that off
+_FORMULA_START = re.compile(r"'*[-=+@\t\r]")
 OPENERS: dict[str, Callable[..., TextIO]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}  # type: ignore[dict-item]
+
+
+def csv_field(text: str) -> str:
+    """Quoted, and behind an apostrophe where a spreadsheet would run the text as a formula."""
+    guard = "'" if _FORMULA_START.match(text) else ""
+    return '"' + guard + text.replace('"', '""') + '"'
+
+
+def as_written(field: str) -> str:
+    """A field that was read, without spaces around it and without the apostrophe of `csv_field`."""
+    field = field.strip()
+    return field[1:] if field.startswith("'") and _FORMULA_START.match(field[1:]) else field
 
 
 def plain_name(path: Path) -> str:

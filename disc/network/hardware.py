@@ -28,6 +28,8 @@ def tune(settings: Settings, n_genes: int) -> Tuning:
         return Tuning(dtype, n_genes, ())
     if n_genes <= 4 * Tuning.block_genes:  # too few for the loops to repay their compilation
         return Tuning(dtype, n_genes, ())
+    if settings.batch_size > 512:  # picking cells costs the square of the batch size
+        return Tuning(dtype, slots=())
     return Tuning(dtype, slots=tuple(-(-size * settings.batch_size // 128) for size in Tuning.slots))
 
 

@@ -9,11 +9,12 @@ from disc.io import InputError
 from reproducibility.speed.table import Row, write_table
 
 DEFAULT_SECTIONS = ("step", "scan", "pipeline", "command", "sdimpute")
-SECTIONS = (*DEFAULT_SECTIONS, "pbmc", "zeisel", "memory", "budget")
+SECTIONS = (*DEFAULT_SECTIONS, "pbmc", "zeisel", "memory", "budget", "files")
 
 _BOTH = ("pbmc3k", "zeisel_4000genes")
 _DATA_NEEDED = dict.fromkeys(("step", "scan", "pipeline", "command"), _BOTH) | {
     "sdimpute": (),
+    "files": (),
     "pbmc": _BOTH[:1],
     "zeisel": _BOTH[1:],
     "memory": _BOTH[:1],
@@ -41,10 +42,12 @@ def run_speed(
 
 
 def _measure(section: str, data_dir: Path, scratch: Path, original_python: Path | None, large: bool) -> Iterator[Row]:
-    from reproducibility.speed import budget, commands, sdimpute, stages
+    from reproducibility.speed import budget, commands, files, sdimpute, stages
 
     if section == "sdimpute":
         return (Row(**row) for row in sdimpute.measure(data_dir, scratch, large))
+    if section == "files":
+        return files.measure(scratch)
     if section == "budget":
         return budget.measure(data_dir)
     bench = stages.Bench(data_dir, scratch, original_python)

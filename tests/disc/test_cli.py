@@ -167,6 +167,7 @@ def test_an_earlier_run_is_kept_unless_asked(finished, files, tmp_path, capsys, 
     assert "--overwrite" in refusal(capsys, arguments(files, out))
     assert "seed (0, now 1)" in refusal(capsys, arguments(files, out, "--resume", "--seed", 1))
     assert "its data" in refusal(capsys, arguments(files, out, "--resume", "--dataset", tmp_path / "other.h5ad"))
+    assert "--genes" in refusal(capsys, arguments(files, out, "--resume", "--genes", "G1"))
     own_model = "--overwrite", "--pretrained-model", out / "models" / "model.h5"
     assert "would replace" in refusal(capsys, arguments(files, out, *own_model))
     assert contents(out) == before

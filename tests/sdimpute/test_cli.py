@@ -12,6 +12,7 @@ import pytest
 import sdimpute
 from disc.io import open_counts
 from sdimpute.cli import main
+from sdimpute.label_file import read_label_file, write_label_file
 
 
 @pytest.fixture
@@ -76,6 +77,13 @@ def test_the_written_blocks_serve_as_labels(command, dataset, result):
     assert command("--k", 4) == 0
     again = sdimpute.impute(dataset, labels=result / "blocks.csv")
     np.testing.assert_array_equal(again, anndata.read_h5ad(result / "imputation.h5ad").layers["sdimpute"])
+
+
+def test_names_in_the_blocks_file_stay_text_and_read_back(tmp_path):
+    names, path = pd.Index(["=1+1", "@b", 'c"', "d"]), tmp_path / "blocks.csv"
+    write_label_file(path, names, pd.Categorical(["-x", "y", "-x", None]))
+    assert pd.read_csv(path).loc[0].tolist() == ["'=1+1", "'-x"]
+    assert read_label_file(path, names[::-1]).tolist() == ["NA", "-x", "y", "-x"]
 
 
 def test_an_earlier_result_is_kept(command, result, capsys):

@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from disc.io.errors import InputError
-from disc.io.text import FORMULA_START, text_lines
+from disc.io.text import as_written, text_lines
 
 MISSING = {"", "NA", "N/A", "n/a", "na", "#N/A", "NULL", "null", "None", "-", "."}
 _COMMENT_STARTS = ("#", "@", "!", "%")
@@ -45,7 +45,7 @@ class Layout:
     def fields(self, line: str) -> list[str]:
         fields = next(csv.reader([line], delimiter=self.delimiter, skipinitialspace=True))
         for at, field in enumerate(fields):  # in place, since a header can hold millions of names
-            fields[at] = _as_written(field)
+            fields[at] = as_written(field)
         return fields
 
     def count_fields(self, line: str) -> int:
@@ -60,7 +60,7 @@ class Layout:
         """The first ``labels`` fields, and the rest of the line."""
         fields, end = [], 0
         for match in islice(self._field.finditer(line + self.delimiter), labels):
-            fields.append(_as_written(match[2] if match[1] is None else match[1].replace('""', '"')))
+            fields.append(as_written(match[2] if match[1] is None else match[1].replace('""', '"')))
             end = match.end()
         return fields, line[end:]
 
@@ -181,8 +181,3 @@ def _count_labels(headings: list[str], columns: list[tuple[str, ...]]) -> int:
             break
         labels += 1
     return labels
-
-
-def _as_written(field: str) -> str:
-    field = field.strip()
-    return field[1:] if field.startswith("'") and re.match(FORMULA_START, field[1:]) else field

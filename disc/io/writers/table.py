@@ -1,6 +1,5 @@
 """CSV: the result alone, with the names of cells and genes."""
 
-import re
 from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -12,7 +11,7 @@ import pandas as pd
 from disc.io.blocks import VALUES, Part
 from disc.io.limits import NAMES_PIECE
 from disc.io.spool import Spool
-from disc.io.text import FORMULA_START
+from disc.io.text import csv_field
 from disc.io.writers.base import Writer, WriteRows
 
 
@@ -28,7 +27,7 @@ class CsvFile(Writer):
         self._row_names, columns = (cell_names, gene_names) if cells_in_rows else (gene_names, cell_names)
         self._block_sizes: list[int] = []
         self._file.write(b'""')
-        self._file.writelines(b"," + _field(name) for name in columns)
+        self._file.writelines(b"," + csv_field(name).encode() for name in columns)
         self._file.write(b"\n")
 
     def create(self, part: Part, first_rows: np.ndarray) -> WriteRows:
@@ -52,15 +51,9 @@ class CsvFile(Writer):
 
     def _write_lines(self, names: pd.Index, rows: Iterable[np.ndarray]) -> None:
         for name, row in zip(names, rows, strict=True):
-            self._file.write(_field(name))
+            self._file.write(csv_field(name).encode())
             self._file.writelines(_numbers(row[at : at + NAMES_PIECE]) for at in range(0, len(row), NAMES_PIECE))
             self._file.write(b"\n")
-
-
-def _field(name: str) -> bytes:
-    """Quoted, and behind an apostrophe where a spreadsheet would run the name as a formula."""
-    guard = "'" if re.match(FORMULA_START, name) else ""
-    return ('"' + guard + name.replace('"', '""') + '"').encode()
 
 
 def _numbers(values: np.ndarray) -> bytes:

@@ -1,15 +1,14 @@
 """Time and peak memory of the readers and writers: the figures in docs/files.md.
 
-    python tests/io/measure.py FOLDER CELLS GENES INPUT[:RESULT]...
-
-Each input is made in FOLDER, read in a fresh process, optionally written back as RESULT, and deleted.
-CELLS is a multiple of 1,000. One entry in twenty is not zero; every entry of the result is.
+Each input is made, then read and written back in a fresh process. One entry in twenty of an input is not zero;
+every entry of a result is.
 """
 
-import shutil
+import json
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import h5py
@@ -19,11 +18,31 @@ from scipy import sparse
 
 from disc.io import Block, FileResult, open_counts
 from reproducibility.speed.processes import run_measured
+from reproducibility.speed.table import Row
 
 TILE = 1000
+# The kind of input, and the format of the result.
+READERS = {"csr.h5ad": "h5ad", "csc.h5ad": "loom", "zarr": "zarr", "loom": "loom"} | dict.fromkeys(
+    ("h5", "mtx", "genes.csv", "cells.csv"), "h5ad"
+)
+CASES = [
+    *((kind, result, cells, 1000) for kind, result in READERS.items() for cells in (100_000, 1_000_000)),
+    *(("csr.h5ad", result, 5000, 33_000) for result in ("h5ad", "loom", "zarr")),
+    ("csr.h5ad", "csv", 20_000, 1000),
+    ("csr.h5ad", "csv", 1000, 33_000),
+]
 
 
-def make_input(kind, folder, cells, genes):
+def measure(scratch: Path) -> Iterator[Row]:
+    for kind, result, cells, genes in CASES:
+        with tempfile.TemporaryDirectory(dir=scratch) as folder:
+            run = run_measured([sys.executable, "-m", __name__, make_input(kind, Path(folder), cells, genes), result])
+        case = f"{kind} to {result}, {cells:,} x {genes:,}"
+        yield from (Row(case, *figure) for figure in json.loads(run.stdout))
+        yield Row(case, "peak", run.peak_gb, "GB")
+
+
+def make_input(kind: str, folder: Path, cells: int, genes: int) -> Path:
     import anndata
     import scipy.io
 
@@ -69,34 +88,21 @@ def make_input(kind, folder, cells, genes):
     return path
 
 
-def read_and_write(path, result):
-    start = time.perf_counter()
+def read_and_write(path: Path, result: str) -> list[tuple[str, float, str]]:
+    random, times = np.random.default_rng(0), [time.perf_counter()]
     counts = open_counts(path, cells_in_rows="cells" in path.name or None, scratch=path.parent)
+    times.append(time.perf_counter())
     cells, genes = counts.shape
-    print(f"open {time.perf_counter() - start:.1f} s", end="")
-    rng = np.random.default_rng(0)
-    starts, start = rng.integers(cells - 32, size=(50, 64)), time.perf_counter()
-    gathered = sum(counts.gather(np.c_[batch, batch + 32]).shape[0] for batch in starts)
-    print(f", gather {gathered / (time.perf_counter() - start):,.0f} cells/s", end="")
-    if result:
-        values, start = rng.random((250, genes), np.float32), time.perf_counter()
-        with FileResult(path.with_name(f"result.{result}"), counts, "imputed") as sink:
-            for _ in range(cells // len(values)):
-                sink.append(Block(values))
-        print(f", write {result} {cells / (time.perf_counter() - start):,.0f} cells/s", end="")
-
-
-def main(parent, cells, genes, *cases):
-    for case in cases:
-        kind, _, result = case.partition(":")
-        folder = Path(tempfile.mkdtemp(dir=parent))
-        try:
-            path = make_input(kind, folder, int(cells), int(genes))
-            run = run_measured([sys.executable, __file__, "--child", path, result])
-            print(f"{kind} {cells} x {genes}: {run.stdout}, peak {run.peak_gb * 1000:.0f} MB", flush=True)
-        finally:
-            shutil.rmtree(folder)
+    starts = random.integers(cells - 32, size=(50, 64))
+    gathered = sum(counts.gather(np.c_[load, load + 32]).shape[0] for load in starts)
+    times.append(time.perf_counter())
+    values = random.random((250, genes), np.float32)
+    with FileResult(path.with_name(f"result.{result}"), counts, "imputed") as sink:
+        for _ in range(cells // len(values)):
+            sink.append(Block(values))
+    opening, gathering, writing = np.diff([*times, time.perf_counter()])
+    return [("open", opening, "s"), ("gather", gathered / gathering, "cells/s"), ("write", cells / writing, "cells/s")]
 
 
 if __name__ == "__main__":
-    read_and_write(Path(sys.argv[2]), sys.argv[3]) if sys.argv[1] == "--child" else main(*sys.argv[1:])
+    print(json.dumps(read_and_write(Path(sys.argv[1]), sys.argv[2])))
