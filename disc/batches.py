@@ -34,15 +34,29 @@ class Load(NamedTuple):
     depth: np.ndarray
 
 
+def as_batches(values: sparse.csr_matrix, depth: np.ndarray, size: int) -> Batch:
+    """Dense `values` (B, N, M), `depth` (B, N) and `share` (B, N), which is one over a batch's number of cells.
+
+    A short last batch is padded with zeros to N = `size`, so that only one shape is compiled.
+    """
+    cells, padding = len(depth), -len(depth) % size
+    dense = np.empty((cells + padding, values.shape[1]), np.float32)
+    values.toarray(out=dense[:cells])
+    dense[cells:] = 0
+    is_cell = np.pad(np.ones(cells, np.float32), (0, padding)).reshape(-1, size)
+    return {
+        "values": dense.reshape(-1, size, values.shape[1]),
+        "depth": np.pad(depth, (0, padding)).reshape(-1, size),
+        "share": is_cell / is_cell.sum(axis=1, keepdims=True),
+    }
+
+
+def unstack(batches: Batch) -> Iterator[Batch]:
+    return (dict(zip(batches, parts, strict=True)) for parts in zip(*batches.values(), strict=True))
+
+
 def as_batch(values: sparse.csr_matrix, depth: np.ndarray, size: int) -> Batch:
-    """Dense `values` (N, M), `depth` (N,) and `share` (N,), padded to N = `size` so that one shape is compiled."""
-    cells = len(depth)
-    batch = {"values": np.zeros((size, values.shape[1]), np.float32)}
-    values.toarray(out=batch["values"][:cells])
-    for name, per_cell in (("depth", depth), ("share", 1 / cells)):
-        batch[name] = np.zeros(size, np.float32)
-        batch[name][:cells] = per_cell
-    return batch
+    return next(unstack(as_batches(values, depth, size)))
 
 
 class ShuffledReader:
@@ -59,7 +73,7 @@ class ShuffledReader:
         """Endless batches, without tf.data."""
         first_load, skipped = self.locate(first_batch)
         with closing(ordered_map(self.load, count(first_load), readers)) as loads:
-            yield from islice((batch for load in loads for batch in self.cut(*load)), skipped, None)
+            yield from islice((batch for load in loads for batch in unstack(self.cut(*load))), skipped, None)
 
     def locate(self, batch: int) -> tuple[int, int]:
         """The load that holds a batch, and the batch's place in it."""
@@ -78,17 +92,17 @@ class ShuffledReader:
         scaled = self.scaler(self.counts.gather(starts[chunks, None] + inside))
         order = np.random.default_rng([self.seed, 2, number]).permutation(len(scaled.depth))
         values = scaled.values[order]
-        return Load(values.data, values.indices.astype(np.int32), values.indptr.astype(np.int64), scaled.depth[order])
+        return Load(
+            values.data,
+            values.indices.astype(np.int32, copy=False),
+            values.indptr.astype(np.int64),
+            scaled.depth[order],
+        )
 
-    def cut(self, values: np.ndarray, genes: np.ndarray, offsets: np.ndarray, depth: np.ndarray) -> Iterator[Batch]:
-        """The batches of a `Load`."""
-        for start in range(0, len(depth), self.batch_size):
-            bounds = offsets[start : start + self.batch_size + 1]
-            entries = slice(bounds[0], bounds[-1])
-            rows = sparse.csr_matrix(
-                (values[entries], genes[entries], bounds - bounds[0]), (len(bounds) - 1, self.n_genes)
-            )
-            yield as_batch(rows, depth[start : start + self.batch_size], self.batch_size)
+    def cut(self, values: np.ndarray, genes: np.ndarray, offsets: np.ndarray, depth: np.ndarray) -> Batch:
+        """The batches of a `Load`, stacked."""
+        rows = sparse.csr_matrix((values, genes, offsets), (len(depth), self.n_genes))
+        return as_batches(rows, depth, self.batch_size)
 
     def _permute_chunks(self, pass_number: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each chunk's first cell, its size, and its position in the pass."""

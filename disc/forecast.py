@@ -7,7 +7,7 @@ from time import perf_counter
 
 import numpy as np
 
-from disc.batches import ShuffledReader
+from disc.batches import ShuffledReader, unstack
 from disc.io import Counts, InputError
 from disc.plan import Plan
 from disc.schedule import cell_budget
@@ -48,7 +48,7 @@ def expected_seconds(counts: Counts, plan: Plan) -> float:
     settings, cells = plan.settings, len(plan.training_cells)
     genes = np.arange(plan.n_genes)[:: 1 if backend.has_gpu() else math.ceil(plan.n_genes / _TIMED_GENES)]
     reader = ShuffledReader(counts, plan.scaler, settings.batch_size, settings.seed)
-    batch = next(reader.cut(*reader.load(0)))
+    batch = next(unstack(reader.cut(*reader.load(0))))
     batch["values"] = np.ascontiguousarray(batch["values"][:, genes])
     norm_max = plan.scaler.statistics.norm_max[genes]
     network = build_network(settings, norm_max, random_weights(settings, len(genes)), tune(settings, len(genes)))

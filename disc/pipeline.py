@@ -1,8 +1,9 @@
 """The tf.data pipeline around the shuffled reader."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator, Iterable
+from typing import Any
 
-from disc.batches import Batch, Load, ShuffledReader
+from disc.batches import Batch, ShuffledReader
 from disc.network import backend
 from disc.threads import useful_workers
 
@@ -16,38 +17,32 @@ def stream_batches(reader: ShuffledReader, first_batch: int, readers: int) -> Ge
 
     failures: list[Exception] = []
 
-    def load(number: int) -> Load:
-        try:
-            return reader.load(number)
-        except Exception as error:
-            failures.append(error)  # tf.data would turn it into text
-            raise
+    def stage(function: Callable[..., Iterable[Any]], *dtypes: str) -> Callable[..., tuple[Any, ...]]:
+        def call(*arrays: Any) -> tuple[Any, ...]:
+            try:
+                return tuple(function(*arrays))
+            except Exception as error:
+                failures.append(error)  # tf.data would turn it into text
+                raise
 
-    per_cell = tf.TensorSpec([reader.batch_size], tf.float32)
-    batch = {
-        "values": tf.TensorSpec([reader.batch_size, reader.n_genes], tf.float32),
-        "depth": per_cell,
-        "share": per_cell,
-    }
+        return tf.autograph.experimental.do_not_convert(
+            lambda *tensors: tuple(tf.numpy_function(call, tensors, dtypes))
+        )
+
+    read = stage(reader.load, "float32", "int32", "int64", "float32")
+    cut = stage(lambda *load: reader.cut(*load).values(), "float32", "float32", "float32")
     first_load, skipped = reader.locate(first_batch)
-    no_autograph = tf.autograph.experimental.do_not_convert
     dataset = (
         tf.data.Dataset.counter(first_load)
-        .map(
-            no_autograph(
-                lambda number: tuple(tf.numpy_function(load, [number], [tf.float32, tf.int32, tf.int64, tf.float32]))
-            ),
-            num_parallel_calls=useful_workers(readers),
-            deterministic=True,
-        )
-        .flat_map(
-            no_autograph(lambda *load: tf.data.Dataset.from_generator(reader.cut, args=load, output_signature=batch))
-        )
+        .map(read, num_parallel_calls=useful_workers(readers), deterministic=True)
+        .map(cut)
+        .unbatch()
         .skip(skipped)
         .prefetch(4)
     )
     try:
-        yield from dataset.as_numpy_iterator()
+        for values, depth, share in dataset.as_numpy_iterator():
+            yield {"values": values, "depth": depth, "share": share}
     except tf.errors.OpError:
         if failures:
             raise failures[0] from None

@@ -34,8 +34,10 @@ def outlier_limits(z_mean: np.ndarray, z_std: np.ndarray, settings: Settings) ->
 
 def library_shares(block: sparse.csr_matrix, in_library: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The cells' totals over the genes marked `in_library`, and each stored entry's share of its cell's."""
-    library = block @ in_library.astype(np.float64)
-    return library, block.data / np.repeat(np.where(library > 0, library, np.inf), np.diff(block.indptr))
+    shares = block.data.astype(np.float64)
+    library = sparse.csr_matrix((shares, block.indices, block.indptr), block.shape) @ in_library
+    shares /= np.repeat(np.where(library > 0, library, np.inf), np.diff(block.indptr))
+    return library, shares
 
 
 class Scaler:
@@ -61,7 +63,9 @@ class Scaler:
         size_factor, columns = self.statistics.size_factor, block.indices.astype(np.intp)
         library, shares = library_shares(block, self._in_library)
         outliers = shares > self._limit[columns]
-        values = np.log1p((size_factor * shares).astype(np.float32)) * self._factor[columns]
+        shares *= size_factor
+        values = np.log1p(shares, dtype=np.float32)
+        values *= self._factor[columns]
         values[outliers] = 0
         scaled = sparse.csr_matrix(
             (values, self._gene[columns], block.indptr.copy()), (len(library), len(self.columns))

@@ -6,7 +6,7 @@ from functools import reduce
 from keras import ops
 
 from disc.network.backend import Tensor, matmul
-from disc.network.products import project
+from disc.network.products import project, scale_rows
 
 Weights = Mapping[str, Tensor]
 # One tensor (M, 1, N) for each recurrent step. On a CPU, XLA adds up a list much faster than a short axis.
@@ -33,7 +33,7 @@ def first_projection(weights: Weights, latents: Tensor, dtype: str, known: Tenso
 
 def hidden_layers(weights: Weights, projection: Tensor) -> tuple[Tensor, Tensor]:
     """The first and the last hidden layer before their tanh, each (M, units, C)."""
-    first = last = gain(weights) * (projection + weights["bias_0"])
+    first = last = _scaled_sum(projection, weights["bias_0"], gain(weights))
     layer = 1
     while f"kernel_{layer}" in weights:
         last = _scaled_dense(weights, str(layer), ops.tanh(last), gain(weights))
@@ -63,7 +63,7 @@ def predict_and_score(weights: Weights, projection: Tensor, output_scale: float)
 
 def decode(weights: Weights, projection: Tensor, output_scale: float) -> Tensor:
     """The tied decoder, from the encoder's kernel times latent vectors: (M, 1, C) -> (M, 1, C)."""
-    return ops.sigmoid(output_scale * gain(weights) * (projection + weights["bias_decoder"]))
+    return ops.sigmoid(_scaled_sum(projection, weights["bias_decoder"], output_scale * gain(weights)))
 
 
 def attend(scores: Steps) -> Steps:
@@ -81,6 +81,11 @@ def blend(attention: Steps, values: Steps) -> Tensor:
 def to_counts(values: Tensor, norm_max: Tensor, depth: Tensor) -> Tensor:
     """Undo the input's scaling: values (M, 1, N), norm_max (M, 1, 1), library size over size factor (N,)."""
     return ops.expm1(values * norm_max) * depth
+
+
+def _scaled_sum(projection: Tensor, bias: Tensor, scale: Tensor) -> Tensor:
+    """`scale * (projection + bias)`."""
+    return scale_rows(projection, ops.broadcast_to(scale, bias.shape), scale * bias)
 
 
 def _scaled_dense(weights: Weights, layer: str, inputs: Tensor, scale: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""The large matrix products, which may round their operands to bfloat16.
+"""Products with gradients laid out for speed. The large ones may round their operands to bfloat16.
 
 `known` is a product's value, where the forward pass has kept it and only its gradients are still needed.
 """
@@ -32,6 +32,24 @@ def encode(kernel: Tensor, values: Tensor, dtype: str, known: Tensor | None = No
         return _rounded(_transposed(values), kernel, dtype) if known is None else known, gradients
 
     return product(kernel, values)
+
+
+def scale_rows(values: Tensor, factor: Tensor, offset: Tensor) -> Tensor:
+    """`factor * values + offset`, for values (..., C) and a factor and an offset (..., 1)."""
+
+    def row_sums(terms: Tensor) -> Tensor:
+        # As a product, since XLA would merge plain sums into ones over several axes, which are slow on a CPU.
+        ones = materialize(ops.ones((terms.shape[-1], 1), "float32"))
+        return ops.reshape(matmul(ops.reshape(terms, (-1, terms.shape[-1])), ones), factor.shape)
+
+    @ops.custom_gradient
+    def scaled(values: Tensor, factor: Tensor, offset: Tensor) -> Tensor:
+        def gradients(upstream: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+            return factor * upstream, row_sums(upstream * values), row_sums(upstream)
+
+        return factor * values + offset, gradients
+
+    return scaled(values, factor, offset)
 
 
 def _rounded(left: Tensor, right: Tensor, dtype: str, flip_right: bool = False) -> Tensor:
