@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from disc.config_file import read_config_file
+from disc.inference import infer
 from disc.io import Counts, MemoryResult, open_counts, select_genes
 from disc.job import Job, train_without_resuming
 from disc.plan import load_model
@@ -94,8 +95,6 @@ class DISC:
         model = self._fitted()
         with _opened(data, layer, allow_transformed) as counts:
             plan = Job(counts, self._given, model, trains=False).samples[0].plan
-            from disc.inference import infer
-
             embedding = np.concatenate([piece.embedding for piece in infer(counts, plan, model.weights)])
         if isinstance(data, pd.DataFrame):
             return pd.DataFrame(embedding, data.index).add_prefix("feature_")

@@ -45,7 +45,9 @@ class Checkpoints:
 
 
 def _arrays(variables: dict[str, Any]) -> Iterator[tuple[str, np.ndarray]]:
-    return ((name, np.asarray(variable.value)) for name, variable in variables.items())
+    from disc.network.backend import as_array
+
+    return ((name, as_array(variable)) for name, variable in variables.items())
 
 
 def _assign(path: Path, variables: dict[str, Any]) -> dict[str, Any]:

@@ -26,7 +26,7 @@ def memory_bytes(plan: Plan) -> float:
     settings = plan.settings
     cells = min(settings.batch_size, len(plan.scan.library_size)) if plan.trains else 128
     activations = 4 * cells * plan.n_genes * settings.repeat * (settings.units[0] + 30)
-    return 1.5e9 + (5 if plan.trains else 3) * weight_bytes(plan) + activations
+    return 1.8e9 + (5.5 if plan.trains else 3) * weight_bytes(plan) + activations
 
 
 def require_memory(plan: Plan) -> None:

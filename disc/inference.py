@@ -7,9 +7,6 @@ import numpy as np
 
 from disc.batches import as_batch
 from disc.io import Counts, progress
-from disc.network.hardware import tune
-from disc.network.model import build_network
-from disc.network.steps import compile_inference
 from disc.plan import Plan
 from disc.weights import Arrays
 
@@ -24,6 +21,10 @@ class Imputed(NamedTuple):
 
 def infer(counts: Counts, plan: Plan, weights: Arrays) -> Iterator[Imputed]:
     """Consecutive cells. Outliers, and genes that are not modelled, keep their input values."""
+    from disc.network.hardware import tune
+    from disc.network.model import build_network
+    from disc.network.steps import compile_inference
+
     scaler = plan.scaler
     step = compile_inference(
         build_network(plan.settings, scaler.statistics.norm_max, weights, tune(plan.settings, plan.n_genes))

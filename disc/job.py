@@ -13,9 +13,11 @@ import numpy as np
 
 from disc.checkpoints import Checkpoints
 from disc.forecast import require_memory
+from disc.inference import infer
 from disc.io import Block, Counts, InputError, ResultSink, Tally, in_input_order, split_samples
 from disc.plan import Plan, plan_application, plan_training
 from disc.trained import TrainedModel
+from disc.training import train
 
 logger = logging.getLogger(__name__)
 
@@ -34,8 +36,6 @@ Trainer = Callable[[Counts, Sample], TrainedModel]
 
 
 def train_without_resuming(counts: Counts, sample: Sample) -> TrainedModel:
-    from disc.training import train
-
     with tempfile.TemporaryDirectory() as folder:
         return train(counts, sample.plan, Checkpoints(Path(folder), resumable=False))
 
@@ -107,8 +107,6 @@ class Job:
         return summary
 
     def _pieces(self, trainer: Trainer, embedding_key: str) -> Iterator[tuple[np.ndarray, Block]]:
-        from disc.inference import infer
-
         for sample in self.samples:
             plan, done = sample.plan, 0
             if sample.name is not None:

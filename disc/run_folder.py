@@ -17,6 +17,7 @@ from disc.job import Job, Sample
 from disc.reports import write_summary
 from disc.settings import DEFAULTS
 from disc.trained import TrainedModel
+from disc.training import train
 
 logger = logging.getLogger(__name__)
 
@@ -80,8 +81,6 @@ class RunFolder:
                 )
 
     def train(self, counts: Counts, sample: Sample) -> TrainedModel:
-        from disc.training import train
-
         folder = self.folder_of(sample)
         path, checkpoints = folder / "models" / "model.h5", Checkpoints(folder / "models")
         if self._resumes and path.exists() and (model := TrainedModel.load(path)).run_id == self._run_id:

@@ -4,13 +4,28 @@ import numpy as np
 from scipy import linalg, special
 
 from disc.io import Counts
+from disc.plan import Plan
 from disc.scaling import Scaler
 from disc.settings import Settings
-from disc.weights import Arrays, weight_shapes
+from disc.weights import Arrays, compressor_shapes, weight_shapes
 
 SAMPLE_CELLS = 3000
 
 _NARROW = ("kernel_encoder", "kernel_0", "kernel_compressor")
+
+
+def starting_weights(counts: Counts, plan: Plan) -> Arrays:
+    weights = random_weights(plan.settings, plan.n_genes)
+    if plan.pretrained and plan.pretrained_rows is not None:
+        shared = plan.pretrained_rows >= 0
+        for name, values in plan.pretrained.weights.items():
+            if name in compressor_shapes(plan.settings):
+                weights[name] = values
+            else:
+                weights[name][shared] = values[plan.pretrained_rows[shared]]
+    elif plan.settings.schedule == "auto":
+        weights |= weights_from_data(counts, plan.scaler, plan.settings)
+    return weights
 
 
 def random_weights(settings: Settings, n_genes: int) -> Arrays:

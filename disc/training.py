@@ -3,8 +3,10 @@
 import logging
 import math
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from time import monotonic
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,16 +14,13 @@ from disc.batches import Batch, ShuffledReader
 from disc.checkpoints import Checkpoints
 from disc.forecast import duration
 from disc.io import Counts, progress
-from disc.network import backend
-from disc.network.hardware import tune
-from disc.network.model import build_network
-from disc.network.steps import Learner
-from disc.pipeline import stream_batches
 from disc.plan import Plan
 from disc.schedule import History, Round, cell_budget
-from disc.start import random_weights, weights_from_data
+from disc.start import starting_weights
 from disc.trained import TrainedModel
-from disc.weights import Arrays, compressor_shapes
+
+if TYPE_CHECKING:
+    from disc.network.steps import Learner
 
 logger = logging.getLogger(__name__)
 
@@ -39,6 +38,8 @@ def train(counts: Counts, plan: Plan, checkpoints: Checkpoints) -> TrainedModel:
         history = checkpoints.restore(learner.state)
         if history.steps:
             logger.info("Resuming after %s cells shown", f"{history.cells:,}")
+        from disc.pipeline import stream_batches
+
         reader = ShuffledReader(filled, plan.scaler, settings.batch_size, settings.seed)
         batches = stack.enter_context(closing(stream_batches(reader, history.steps, settings.generator_workers)))
         _run_schedule(learner, batches, history, checkpoints, *cell_budget(settings, len(cells)))
@@ -51,29 +52,23 @@ def train(counts: Counts, plan: Plan, checkpoints: Checkpoints) -> TrainedModel:
     return TrainedModel(settings, genes, columns, learner.arrays(), statistics, counts.has_gene_names, history)
 
 
-def new_learner(counts: Counts, plan: Plan) -> Learner:
+def new_learner(counts: Counts, plan: Plan) -> "Learner":
+    # Loading Keras and finding the principal axes each take seconds, so they run side by side.
+    with ThreadPoolExecutor(1) as pool:
+        weights = pool.submit(starting_weights, counts, plan)
+        from disc.network.hardware import tune
+        from disc.network.model import build_network
+        from disc.network.steps import Learner
+
     settings, tuning = plan.settings, tune(plan.settings, plan.n_genes)
     logger.info("Training with the %s schedule, products in %s", settings.schedule, tuning.training_dtype)
-    return Learner(build_network(settings, plan.scaler.statistics.norm_max, starting_weights(counts, plan), tuning))
-
-
-def starting_weights(counts: Counts, plan: Plan) -> Arrays:
-    weights = random_weights(plan.settings, plan.n_genes)
-    if plan.pretrained and plan.pretrained_rows is not None:
-        shared = plan.pretrained_rows >= 0
-        logger.info("Starting %d of the %d modelled genes from the pretrained model", shared.sum(), len(shared))
-        for name, values in plan.pretrained.weights.items():
-            if name in compressor_shapes(plan.settings):
-                weights[name] = values
-            else:
-                weights[name][shared] = values[plan.pretrained_rows[shared]]
-    elif plan.settings.schedule == "auto":
-        weights |= weights_from_data(counts, plan.scaler, plan.settings)
-    return weights
+    if plan.pretrained_rows is not None:
+        logger.info("Genes that start from the pretrained model: %d", np.count_nonzero(plan.pretrained_rows >= 0))
+    return Learner(build_network(settings, plan.scaler.statistics.norm_max, weights.result(), tuning))
 
 
 def _run_schedule(
-    learner: Learner,
+    learner: "Learner",
     batches: Iterator[Batch],
     history: History,
     checkpoints: Checkpoints,
@@ -109,9 +104,11 @@ def _run_schedule(
 
 
 def _announce(seconds: float, fewest_cells: int, most_cells: int) -> None:
+    from disc.network.backend import has_gpu
+
     bound = "" if fewest_cells == most_cells else "at least "
     message = f"Training shows {bound}{fewest_cells:,} cells, which takes {bound or 'about '}{duration(seconds)} here"
-    if seconds > _LONG_SECONDS and not backend.has_gpu():
+    if seconds > _LONG_SECONDS and not has_gpu():
         logger.warning("%s. A GPU, fewer genes or --max-cells (max_cells= in Python) would shorten it", message)
     else:
         logger.info(message)

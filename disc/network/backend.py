@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
 from disc.io import InputError
@@ -26,6 +27,11 @@ def has_gpu() -> bool:
 
 def as_tensor(variable: keras.Variable) -> Tensor:
     return variable.value if NAME == "jax" else tf.convert_to_tensor(variable.value)
+
+
+def as_array(variable: keras.Variable) -> np.ndarray:
+    """The present value, read-only. On a CPU this copies nothing, unless the variable changes while it is held."""
+    return np.asarray(as_tensor(variable))
 
 
 def matmul(left: Tensor, right: Tensor, *, flip_right: bool = False) -> Tensor:

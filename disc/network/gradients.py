@@ -74,10 +74,12 @@ class _Pass:
         compressor_loss, compressor_gradients, _ = value_and_gradient(
             partial(self._compressor_loss, blocks["outputs"]), self.network.get_layer("compressor").values()
         )
+        gradients = blocks["gradients"] | {"kernel_encoder": encoder_gradient}
+        squares = [ops.sum(ops.square(gradient)) for name, gradient in gradients.items() if name != "kernel_0"]
         return Evaluation(
             terms | {"main": sum(terms.values()), "compressor": compressor_loss, "latent_change": latent_change},
-            blocks["gradients"] | {"kernel_encoder": encoder_gradient},
-            ops.sqrt(ops.sum(blocks["squared_norm"]) + ops.sum(ops.square(encoder_gradient))),
+            gradients,
+            ops.sqrt(ops.sum(blocks["squared_norm_0"]) + sum(squares)),
             compressor_gradients,
             blocks["outputs"],
         )
@@ -135,7 +137,7 @@ class _Pass:
         return {
             "terms": terms,
             "gradients": gradients,
-            "squared_norm": sum(ops.sum(ops.square(gradient), axis=(1, 2)) for gradient in gradients.values()),
+            "squared_norm_0": ops.sum(ops.square(gradients["kernel_0"]), axis=(1, 2)),  # while it is in the cache
             "pull_on_reconstructor": pull_on_reconstructor,
             "outputs": outputs,
         }

@@ -1,6 +1,7 @@
 """The Keras layers of the network."""
 
 import keras
+import numpy as np
 from keras import ops
 
 from disc.network import genes
@@ -9,16 +10,17 @@ from disc.network.blocks import map_blocks
 from disc.network.hardware import Tuning
 from disc.network.products import encode
 from disc.settings import Settings
-from disc.weights import Shapes, compressor_shapes, encoder_shapes, gene_shapes
+from disc.weights import Arrays, Shapes, compressor_shapes, encoder_shapes, gene_shapes
 
 
 class NamedWeights(keras.layers.Layer):
-    """A layer whose weights exist from the start, at zero, under the names of `disc.weights`."""
+    """A layer whose weights exist from the start, under the names of `disc.weights`."""
 
-    def __init__(self, name: str, shapes: Shapes, trainable: bool = True) -> None:
+    def __init__(self, name: str, shapes: Shapes, start: Arrays, trainable: bool = True) -> None:
         super().__init__(name=name, dtype="float32", autocast=False)
         for weight, shape in shapes.items():
-            self.add_weight(name=weight, shape=shape, initializer="zeros", trainable=trainable)
+            variable = keras.Variable(start[weight], shape, "float32", trainable, autocast=False, name=weight)
+            setattr(self, weight, variable)
         self.built = True
 
     def values(self) -> dict[str, Tensor]:
@@ -28,8 +30,8 @@ class NamedWeights(keras.layers.Layer):
 class Encoder(NamedWeights):
     """Values (M, N) -> latent vectors before their tanh (N, S). Its kernel is also the decoder's."""
 
-    def __init__(self, settings: Settings, n_genes: int, tuning: Tuning) -> None:
-        super().__init__("encoder", encoder_shapes(settings, n_genes))
+    def __init__(self, settings: Settings, n_genes: int, tuning: Tuning, start: Arrays) -> None:
+        super().__init__("encoder", encoder_shapes(settings, n_genes), start)
         self.tuning, self.latent_size = tuning, settings.dimension_number
 
     def call(self, values: Tensor, training: bool | None = None) -> Tensor:
@@ -45,8 +47,8 @@ class GenePredictor(NamedWeights):
     The projection is the costly part, and is handed on so that the backward pass need not repeat it.
     """
 
-    def __init__(self, settings: Settings, n_genes: int, tuning: Tuning) -> None:
-        super().__init__("predictor", gene_shapes(settings, n_genes))
+    def __init__(self, settings: Settings, n_genes: int, tuning: Tuning, start: Arrays) -> None:
+        super().__init__("predictor", gene_shapes(settings, n_genes), start)
         self.settings, self.n_genes, self.tuning = settings, n_genes, tuning
 
     def call(self, latents: Tensor, training: bool | None = None) -> tuple[Tensor, Tensor, Tensor]:
@@ -77,8 +79,9 @@ class Filter(keras.layers.Layer):
 class Imputer(NamedWeights):
     """Blends the steps' predictions (M, N) by attention to their scores, and returns counts (N, M)."""
 
-    def __init__(self, n_genes: int) -> None:
-        super().__init__("imputer", {"norm_max": (n_genes, 1, 1)}, trainable=False)
+    def __init__(self, norm_max: np.ndarray) -> None:
+        scale = norm_max[:, None, None]
+        super().__init__("imputer", {"norm_max": scale.shape}, {"norm_max": scale}, trainable=False)
 
     def call(self, predictions: list[Tensor], scores: list[Tensor], depth: Tensor) -> Tensor:
         blended = genes.blend(genes.attend(scores), predictions)
@@ -91,8 +94,8 @@ class Imputer(NamedWeights):
 class Compressor(NamedWeights):
     """All latent vectors side by side (N, (T + 1) S) -> the embedding (N, W)."""
 
-    def __init__(self, settings: Settings) -> None:
-        super().__init__("compressor", compressor_shapes(settings))
+    def __init__(self, settings: Settings, start: Arrays) -> None:
+        super().__init__("compressor", compressor_shapes(settings), start)
         self.embedding_size = settings.compress_dimension
 
     def call(self, latents: Tensor) -> Tensor:

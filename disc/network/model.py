@@ -1,7 +1,5 @@
 """The network as a Keras functional model."""
 
-from collections.abc import Mapping
-
 import keras
 import numpy as np
 from keras import ops
@@ -9,11 +7,10 @@ from keras import ops
 from disc.network.hardware import Tuning
 from disc.network.layers import Compressor, Encoder, Filter, GenePredictor, Imputer
 from disc.settings import Settings
+from disc.weights import Arrays
 
 
-def build_network(
-    settings: Settings, norm_max: np.ndarray, weights: Mapping[str, np.ndarray], tuning: Tuning
-) -> keras.Model:
+def build_network(settings: Settings, norm_max: np.ndarray, weights: Arrays, tuning: Tuning) -> keras.Model:
     """The recurrent network, unrolled over its T steps.
 
     Inputs: `values` (N, M), the scaled counts, and `depth` (N,), library size over size factor.
@@ -22,8 +19,8 @@ def build_network(
     (M, N), `encoded_fills` (N, S; the method's q) and `projections` (M, U, N).
     """
     n_genes = len(norm_max)
-    encoder, predictor = Encoder(settings, n_genes, tuning), GenePredictor(settings, n_genes, tuning)
-    keep_unseen, imputer = Filter(name="filter", dtype="float32"), Imputer(n_genes)
+    encoder, predictor = Encoder(settings, n_genes, tuning, weights), GenePredictor(settings, n_genes, tuning, weights)
+    keep_unseen, imputer = Filter(name="filter", dtype="float32"), Imputer(norm_max)
 
     inputs = {
         "values": keras.Input((n_genes,), dtype="float32", name="values"),
@@ -41,15 +38,11 @@ def build_network(
 
     outputs = {
         "imputed": imputer(predictions, scores, inputs["depth"]),
-        "embedding": Compressor(settings)(ops.concatenate(latents, axis=1)),
+        "embedding": Compressor(settings, weights)(ops.concatenate(latents, axis=1)),
         "encoded": encoded,
         "encoded_fills": encoded_fills,
         "latents": latents,
         "predictions": predictions,
         "projections": projections,
     }
-    network = keras.Model(inputs, outputs, name="disc")
-    imputer.weights[0].assign(norm_max.reshape(-1, 1, 1))
-    for variable in network.trainable_weights:
-        variable.assign(weights[variable.name])
-    return network
+    return keras.Model(inputs, outputs, name="disc")

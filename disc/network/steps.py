@@ -6,7 +6,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from disc.network.backend import Tensor, compile_step
+from disc.network.backend import Tensor, as_array, compile_step
 from disc.network.gradients import evaluate
 from disc.network.noise import Noise, draw_noise
 
@@ -41,8 +41,7 @@ class Learner:
         return {name: float(loss) for name, loss in self._step(batch).items()}
 
     def arrays(self) -> dict[str, np.ndarray]:
-        """A copy of the weights as they are now."""
-        return {name: weight.numpy() for name, weight in self.weights.items()}
+        return {name: as_array(weight) for name, weight in self.weights.items()}
 
     def update(self, batch: Batch, noise: Noise) -> dict[str, Tensor]:
         """One step of clipping and Adam; the compressor's gradient is neither clipped nor counted in the norm."""

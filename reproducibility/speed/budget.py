@@ -9,8 +9,10 @@ import numpy as np
 from scipy import sparse
 
 from disc.batches import ShuffledReader
+from disc.inference import infer
 from disc.io import open_counts
 from disc.plan import plan_training
+from disc.training import new_learner
 from reproducibility.downsampled import Downsampled, selected_genes
 from reproducibility.speed.table import Row
 
@@ -36,9 +38,6 @@ def measure(data_dir: Path) -> Iterator[Row]:
 
 
 def _training(data: anndata.AnnData, stops: tuple[int, ...]) -> Iterator[tuple[str, np.ndarray]]:
-    from disc.inference import infer
-    from disc.training import new_learner
-
     with open_counts(data) as counts:
         plan = plan_training(counts, {}, None)
         learner, reader = new_learner(counts, plan), ShuffledReader(counts, plan.scaler, 128, 0)

@@ -9,6 +9,7 @@ from disc.batches import ShuffledReader
 from disc.forecast import median_seconds
 from disc.io import open_counts
 from disc.plan import plan_training
+from disc.training import new_learner
 
 STEPS = 21
 
@@ -18,10 +19,9 @@ def main(path: str, precision: str) -> None:
         plan = plan_training(counts, {"precision": precision, "min_expressed_cell": 0}, None)
         batches = cycle(list(islice(ShuffledReader(counts, plan.scaler, 128, 0).batches(0, 1), 7)))
         started = perf_counter()
-        from disc.network.steps import compile_inference
-        from disc.training import new_learner
-
         learner = new_learner(counts, plan)
+    from disc.network.steps import compile_inference
+
     infer = compile_inference(learner.network)
     learner.step(next(batches))
     infer(next(batches))

@@ -68,7 +68,7 @@ def test_each_sample_is_imputed_on_its_own_and_comes_back_in_order(data, small):
 
 
 def test_a_sample_too_small_is_refused_by_name_before_any_training(data, monkeypatch):
-    monkeypatch.delattr("disc.training.train")
+    monkeypatch.delattr("disc.job.train")
     with pytest.raises(InputError, match="sample 'tiny': no gene passes"):
         disc.impute(data, batch_key=["large"] * 147 + ["tiny"] * 3)
 
