@@ -49,5 +49,6 @@ def test_the_paper_schedule_ends_on_fewer_cells_than_a_batch_and_keeps_the_best_
 
 def test_the_auto_schedule_ends_by_itself_on_fewer_cells_than_a_batch(make_data, small):
     history = disc.DISC(**small | {"max_cells": None}).fit(make_data(cells=30)).history
-    assert history.index[-1] == 30 * schedule.AUTO_MIN_STEPS
-    assert history["main"].iloc[-1] < history["main"].iloc[0]
+    assert history.index.tolist() == [30 * schedule.AUTO_MIN_STEPS]
+    first_step = disc.DISC(**small | {"max_cells": 1}).fit(make_data(cells=30)).history
+    assert history["main"].item() < first_step["main"].item()
