@@ -69,10 +69,10 @@ def build_parser() -> io.Parser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
-    return io.run_command(lambda: _run(args))
+    return io.run_command(lambda: run(args))
 
 
-def _run(args: argparse.Namespace) -> None:
+def run(args: argparse.Namespace) -> None:
     given, pretrained = _settings_and_model(args)
     if args.debug:
         logger.setLevel(logging.DEBUG)

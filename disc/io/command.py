@@ -35,7 +35,7 @@ def add_common_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--dataset",
         required=True,
-        type=_path,
+        type=path_argument,
         metavar="IN",
         help="loom, h5ad, Zarr, 10x folder or .h5, CSV or TSV",
     )
@@ -58,7 +58,7 @@ def add_common_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--out-dir",
         required=True,
-        type=_path,
+        type=path_argument,
         metavar="OUT",
         help="the result is OUT/result/imputation.FORMAT",
     )
@@ -72,7 +72,7 @@ def add_common_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=_seed, default=0, metavar="N", help="one seed gives one result (default: 0)")
 
 
-def _path(text: str) -> Path:
+def path_argument(text: str) -> Path:
     if not text:  # an unset shell variable, which Path would take for the current folder
         raise argparse.ArgumentTypeError("the path is empty")
     return Path(text).expanduser()
@@ -94,7 +94,7 @@ def open_from_arguments(args: argparse.Namespace, **overrides: Any) -> Counts:
 def run_command(function: Callable[[], object]) -> int:
     """Call ``function`` with the log on the terminal; expected failures become one line and a status."""
     handler = _TerminalHandler()
-    levels = {logger: logger.level for logger in map(logging.getLogger, ("disc", "sdimpute"))}
+    levels = {logger: logger.level for logger in map(logging.getLogger, ("disc", "sdimpute", "reproducibility"))}
     for logger in levels:
         logger.addHandler(handler)
         logger.setLevel(logging.INFO)

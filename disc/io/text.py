@@ -16,10 +16,14 @@ _FORMULA_START = re.compile(r"'*[-=+@\t\r]")
 OPENERS: dict[str, Callable[..., TextIO]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}  # type: ignore[dict-item]
 
 
+def guarded(text: str) -> str:
+    """Behind an apostrophe where a spreadsheet would run the text as a formula."""
+    return "'" + text if _FORMULA_START.match(text) else text
+
+
 def csv_field(text: str) -> str:
-    """Quoted, and behind an apostrophe where a spreadsheet would run the text as a formula."""
-    guard = "'" if _FORMULA_START.match(text) else ""
-    return '"' + guard + text.replace('"', '""') + '"'
+    """Guarded and quoted."""
+    return '"' + guarded(text).replace('"', '""') + '"'
 
 
 def as_written(field: str) -> str:

@@ -4,7 +4,10 @@ These follow the authors' scripts, which mask and rescale more than the paper sa
 """
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
+
+from reproducibility.metrics.variable_genes import rank_variable_genes
 
 _MIN_SHARE_POSITIVE = 0.1
 _CMD_GENES = 300
@@ -20,25 +23,12 @@ def downsample(counts: sparse.csr_matrix, share: float, seed: int) -> sparse.csr
     return drawn
 
 
-def rank_variable_genes(counts: np.ndarray) -> np.ndarray:
-    """Columns from the most to the least variable, by Seurat's "vst"; constant genes are left out."""
-    from skmisc.loess import loess
-
-    varying = np.flatnonzero(counts.std(axis=0) > 0)
-    counts = counts[:, varying]
-    mean, variance = counts.mean(axis=0, dtype=float), counts.var(axis=0, ddof=1, dtype=float)
-    trend = loess(np.log10(mean), np.log10(variance), span=0.3)
-    trend.fit()
-    standardised = np.minimum((counts - mean) / np.sqrt(10**trend.outputs.fitted_values), np.sqrt(len(counts)))
-    return varying[np.argsort(-standardised.var(axis=0, ddof=1), kind="stable")]
-
-
-def cell_errors(reference: np.ndarray, imputed: np.ndarray) -> np.ndarray:
+def cell_errors(reference: np.ndarray, imputed: np.ndarray, among: np.ndarray | bool = True) -> np.ndarray:
     """Each cell's mean absolute error at the reference's positive entries, once scaled to the reference's total."""
-    positive = reference > 0
+    scored = (reference > 0) & among
     with np.errstate(invalid="ignore", divide="ignore"):
         scale = reference.sum(axis=1, keepdims=True) / imputed.sum(axis=1, keepdims=True)
-        return np.abs(reference - scale * imputed).sum(axis=1, where=positive) / positive.sum(axis=1)
+        return np.abs(reference - scale * imputed).sum(axis=1, where=scored) / scored.sum(axis=1)
 
 
 def row_correlations(reference: np.ndarray, imputed: np.ndarray) -> np.ndarray:
@@ -74,14 +64,28 @@ def correlation_matrix_distance(first: np.ndarray, second: np.ndarray) -> float:
     return float(1 - (first * second).sum() / (np.linalg.norm(first) * np.linalg.norm(second)))
 
 
-def recovery_scores(reference: np.ndarray, imputed: np.ndarray) -> dict[str, float]:
-    """The four scores of one repeat, for matrices already cut to the scored genes."""
-    variable = rank_variable_genes(reference)[:_CMD_GENES]
-    thresholded = np.where(imputed[:, variable] < 0.5, 0, imputed[:, variable])
-    pairs = map(gene_pair_correlations, (reference[:, variable], thresholded))
-    return {
-        "MAE_median": float(np.nanmedian(cell_errors(reference, imputed))),
-        "gene_correlation_median": float(np.nanmedian(row_correlations(reference.T, imputed.T))),
-        "cell_correlation_median": float(np.nanmedian(row_correlations(reference, imputed))),
-        "CMD_mean": correlation_matrix_distance(*pairs),
-    }
+class Recovery:
+    """Scores against one reference. All matrices are already cut to the scored genes."""
+
+    def __init__(self, reference: np.ndarray) -> None:
+        self.reference = reference
+        self._variable = rank_variable_genes(reference)[:_CMD_GENES]
+        self._pairs = gene_pair_correlations(reference[:, self._variable])
+
+    def distributions(self, imputed: np.ndarray) -> dict[str, np.ndarray]:
+        """One value for each cell or gene; NaN where it is undefined."""
+        return {
+            "MAE": cell_errors(self.reference, imputed),
+            "gene_correlation": row_correlations(self.reference.T, imputed.T),
+            "cell_correlation": row_correlations(self.reference, imputed),
+        }
+
+    def distance(self, imputed: np.ndarray) -> float:
+        """The CMD of the most variable genes, with values below 0.5 taken as 0."""
+        values = imputed[:, self._variable]
+        return correlation_matrix_distance(self._pairs, gene_pair_correlations(np.where(values < 0.5, 0, values)))
+
+    def scores(self, imputed: np.ndarray) -> dict[str, float]:
+        """The four headline numbers of one repeat."""
+        medians = {f"{name}_median": pd.Series(values).median() for name, values in self.distributions(imputed).items()}
+        return medians | {"CMD_mean": self.distance(imputed)}

@@ -13,7 +13,8 @@ from disc.inference import infer
 from disc.io import open_counts
 from disc.plan import plan_training
 from disc.training import new_learner
-from reproducibility.downsampled import Downsampled, selected_genes
+from reproducibility.downsampled import Downsampled
+from reproducibility.engine.inputs import Input, selected_genes
 from reproducibility.speed.table import Row
 
 GENES = 1000
@@ -31,7 +32,7 @@ def measure(data_dir: Path) -> Iterator[Row]:
         full, random = anndata.read_h5ad(data_dir / f"{name}.h5ad"), np.random.default_rng(0)
         full = full[np.sort(random.choice(full.n_obs, cells, replace=False))]
         genes = random.choice(selected_genes(sparse.csr_matrix(full.X)), GENES, replace=False)
-        experiment = Downsampled.draw(full[:, np.sort(genes)].copy())
+        experiment = Downsampled.draw(Input(name, full[:, np.sort(genes)].copy()))
         for label, imputed in [("input", experiment.data.X), *_training(experiment.data, stops)]:
             for score, value in experiment.score(imputed).items():
                 yield Row(f"{name}, {cells:,} cells, {label}", score, value)

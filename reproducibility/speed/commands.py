@@ -7,7 +7,8 @@ from pathlib import Path
 import anndata
 
 from reproducibility.downsampled import Downsampled
-from reproducibility.speed.processes import Measured, run_measured
+from reproducibility.engine.inputs import Input
+from reproducibility.processes import Measured, run_measured
 from reproducibility.speed.stages import DATASETS, Bench, modelled_part, resampled
 from reproducibility.speed.table import Row
 
@@ -23,7 +24,7 @@ def short_run(bench: Bench) -> Iterator[Row]:
 
 def default_run(bench: Bench, name: str) -> Iterator[Row]:
     """On counts down-sampled to half, with the scores. The original's time is a projection from its step."""
-    experiment = Downsampled.draw(bench.read(name))
+    experiment = Downsampled.draw(Input(name, bench.read(name)))
     modelled = modelled_part(experiment.data)
     original_step = bench.time_original(modelled).get("step")
     case = f"{name} at 50%, {modelled.n_vars:,} genes"

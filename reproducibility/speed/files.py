@@ -17,7 +17,7 @@ import pandas as pd
 from scipy import sparse
 
 from disc.io import Block, FileResult, open_counts
-from reproducibility.speed.processes import run_measured
+from reproducibility.processes import run_measured
 from reproducibility.speed.table import Row
 
 TILE = 1000

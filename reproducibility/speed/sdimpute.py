@@ -21,7 +21,7 @@ from sklearn.metrics import adjusted_rand_score
 import sdimpute
 from disc.io import MemoryResult, open_counts
 from reproducibility.cidr import PRESETS, simulate_cidr
-from reproducibility.speed.processes import run_measured
+from reproducibility.processes import run_measured
 from sdimpute.run import Run
 from sdimpute.settings import checked_settings
 from sdimpute.variants import R_PACKAGE, REPAIRED, VARIANTS, Variant

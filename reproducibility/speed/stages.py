@@ -21,8 +21,9 @@ from disc.batches import ShuffledReader
 from disc.forecast import median_seconds
 from disc.io import LoomWriter, open_counts
 from disc.plan import plan_training
-from reproducibility.downsampled import filter_pbmc_cells, selected_genes
-from reproducibility.speed.processes import run_measured
+from reproducibility.datasets.filters import filter_pbmc_cells
+from reproducibility.engine.inputs import selected_genes
+from reproducibility.processes import run_measured
 from reproducibility.speed.table import Row
 
 DATASETS = ("pbmc", "zeisel")

@@ -4,7 +4,9 @@ import pytest
 import scanpy
 from scipy import sparse, stats
 
-from reproducibility.downsampled import Downsampled, filter_pbmc_cells, selected_genes
+from reproducibility.datasets.filters import filter_pbmc_cells
+from reproducibility.downsampled import Downsampled
+from reproducibility.engine.inputs import Input, selected_genes
 from reproducibility.metrics import recovery
 
 
@@ -53,6 +55,6 @@ def test_the_variable_genes_are_scanpys(counts):
 def test_the_input_of_pbmc_scores_as_published(shared):
     full = filter_pbmc_cells(anndata.read_h5ad(shared / "data" / "pbmc3k.h5ad"))
     assert (full.n_obs, len(selected_genes(sparse.csr_matrix(full.X)))) == (2638, 8654)
-    experiment = Downsampled.draw(full)
+    experiment = Downsampled.draw(Input("PBMC", full))
     published = [1.279, 0.748, 0.965, 0.072]  # He et al. 2020, Figures 4 and S4
     assert list(experiment.score(experiment.data.X).values()) == pytest.approx(published, abs=0.01)

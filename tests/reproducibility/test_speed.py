@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from reproducibility.cli import main
-from reproducibility.speed.processes import run_measured
+from reproducibility.processes import run_measured
 from reproducibility.speed.table import Row, write_table
 
 

@@ -1,0 +1,1 @@
+"""The data sets of both papers, their stand-ins and the simulations."""

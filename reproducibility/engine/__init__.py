@@ -1,0 +1,1 @@
+"""From a figure's declaration to its table, pictures, scores and report."""

@@ -1,0 +1,70 @@
+"""Imputations on disk, by data, method, settings and seed."""
+
+import hashlib
+import json
+import sys
+from dataclasses import asdict
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from filelock import FileLock
+
+from disc.io import atomic_path
+from reproducibility.engine.inputs import Input
+from reproducibility.errors import Failed
+from reproducibility.methods.task import Task, result_path
+from reproducibility.processes import run_measured
+
+_PACKAGES = "disc-sdimpute numpy scipy scikit-learn keras tensorflow jax scanpy pydeseq2 magic-impute scvi-tools"
+
+
+def versions() -> dict[str, str]:
+    installed = {"python": sys.version.split()[0]}
+    for name in _PACKAGES.split():
+        installed |= {name: found.version for found in metadata.distributions(name=name)}
+    return installed
+
+
+def folder_of(cache: Path, task: Task) -> Path:
+    key = hashlib.sha256(json.dumps(asdict(task), sort_keys=True).encode()).hexdigest()
+    return cache / f"{task.adapter}-{key[:16]}"
+
+
+def is_done(folder: Path) -> bool:
+    return (folder / "record.json").exists() and result_path(folder).exists()
+
+
+def read_record(folder: Path) -> dict[str, Any]:
+    return json.loads((folder / "record.json").read_bytes())
+
+
+def prepare(folder: Path, task: Task, given: Input) -> None:
+    """Write all that `carry_out` needs, so that any machine which sees the folder can do it."""
+    task.save(folder)
+    if not (path := task.input_path(folder)).exists():
+        columns = np.arange(given.data.n_vars)
+        genes = {"selected": np.isin(columns, given.selected), "imputed": np.isin(columns, given.imputed)}
+        with atomic_path(path) as draft:
+            AnnData(given.data.X, var=pd.DataFrame(genes, [f"gene{column}" for column in columns])).write_h5ad(draft)
+
+
+def carry_out(folder: Path) -> None:
+    """Impute in a process of its own: that gives its peak memory, and keeps the methods' libraries apart."""
+    with FileLock(folder / "lock"):  # a second run that needs the same imputation waits for it
+        if is_done(folder):
+            return
+        resumed, error = (folder / "work").exists(), folder / "error.txt"
+        error.unlink(missing_ok=True)
+        try:
+            measured = run_measured([sys.executable, "-m", "reproducibility.methods", folder], show_progress=True)
+        except ChildProcessError:
+            reason = error.read_text("utf-8") if error.exists() else "its process was killed, perhaps for memory"
+            raise Failed(" ".join(reason.split())[:500]) from None
+        # The last part of a resumed run is not the method's time.
+        cost = {"seconds": None if resumed else measured.seconds, "peak_gb": measured.peak_gb}
+        with atomic_path(folder / "record.json") as draft:
+            draft.write_text(json.dumps(asdict(Task.load(folder)) | cost | {"versions": versions()}, indent=1))

@@ -1,0 +1,102 @@
+"""The commands `list`, `fetch`, `run` and `report`."""
+
+import argparse
+import logging
+from dataclasses import replace
+from typing import Any
+
+from disc.io import InputError
+from reproducibility.options import add_folder, add_names, add_study_options, positive_number, study_from
+
+logger = logging.getLogger(__name__)
+
+
+def add_commands(subparsers: Any) -> None:
+    listing = subparsers.add_parser("list", help="show the figures, data sets and methods")
+    fetch = subparsers.add_parser("fetch", help="download the papers' data sets")
+    fetch.add_argument("datasets", nargs="*", metavar="DATASET", help="names as in list, or all")
+    fetch.add_argument("--datasets", nargs="+", dest="more", default=[], help=argparse.SUPPRESS)
+    run = subparsers.add_parser("run", help="make figures and compare them with the published numbers")
+    run.add_argument("figures", nargs="+", metavar="FIGURE", help="such as disc-4 or sdimpute-S16; or all")
+    run.add_argument(
+        "--profile",
+        choices=("paper", "stand-in", "quick"),
+        default="paper",
+        help="the paper's data in full (the default), cut-down data of the same kind, or small simulations",
+    )
+    add_names(run, "--datasets", "only these data sets")
+    run.add_argument("--repeats", type=positive_number, metavar="N", help="draws to impute (default: 5; else 1)")
+    add_study_options(run)
+    report = subparsers.add_parser("report", help="write OUT/report.html from the figures in OUT")
+    for parser, function in ((listing, _list), (fetch, _fetch), (run, _run), (report, _report)):
+        parser.set_defaults(run=function)
+        add_folder(parser, "data")
+        if parser is not run:
+            add_folder(parser, "out")
+
+
+def _list(args: argparse.Namespace) -> None:
+    from rich.console import Console
+    from rich.table import Table
+
+    from reproducibility.datasets import dataset_names, missing_files
+    from reproducibility.engine.external import external_methods
+    from reproducibility.engine.figure import all_figures
+    from reproducibility.errors import NotRun, require
+    from reproducibility.methods import METHODS, OBSERVED
+
+    figures = Table("Figure", "Also", "Shows", "The paper's data", "Stand-ins", box=None)
+    for one in all_figures():
+        figures.add_row(
+            one.name, " ".join(one.numbers[1:]), one.title, ", ".join(one.datasets), ", ".join(one.stand_ins)
+        )
+    datasets = Table("Data set", f"In {args.data_dir}", box=None)
+    for name in dataset_names():
+        missing = missing_files(name, args.data_dir)
+        datasets.add_row(name, f"lacks {', '.join(missing)}" if missing else "ready")
+    methods = Table("Method", "State", box=None)
+    methods.add_row(OBSERVED, "ready")
+    for name, method in METHODS.items():
+        try:
+            require(*method.needs or ("disc", ""))
+            methods.add_row(name, "ready")
+        except NotRun as reason:
+            methods.add_row(name, str(reason))
+    for name in external_methods(args.out_dir / "external"):
+        methods.add_row(name, "result files")
+    for table in (figures, datasets, methods):
+        Console(markup=False, emoji=False).print(table, "")
+
+
+def _fetch(args: argparse.Namespace) -> None:
+    from reproducibility.datasets import fetch_datasets
+
+    if not (names := [name for text in args.datasets + args.more for name in text.split(",") if name]):
+        raise InputError("name the data sets to download, or all (several GB); the command list shows them")
+    fetch_datasets(names, args.data_dir)
+
+
+def _run(args: argparse.Namespace) -> None:
+    from reproducibility.engine.figure import find_figures
+    from reproducibility.engine.report import write_report
+    from reproducibility.engine.runner import run_figures
+    from reproducibility.engine.study import PROFILES
+
+    figures = find_figures([name for text in args.figures for name in text.split(",") if name])
+    if (args.repeats or 0) > (most := PROFILES["paper"].repeats):
+        raise InputError(f"--repeats is at most {most}, the number of draws in the paper")
+    with study_from(args, PROFILES[args.profile]) as study:
+        study = replace(study, repeats=args.repeats or study.repeats, data_dir=args.data_dir)
+        outcome = run_figures(figures, study, args.datasets)
+    report = write_report(args.out_dir)
+    if not outcome.made:
+        raise InputError(f"nothing was run. {outcome.not_run[0]}")
+    logger.info("Figures: %s\nScores: %s\nReport: %s", args.out_dir / "figures", args.out_dir / "scores.csv", report)
+    if outcome.failures:
+        raise ChildProcessError(f"the rest was made, but these failed: {'; '.join(outcome.failures)}")
+
+
+def _report(args: argparse.Namespace) -> None:
+    from reproducibility.engine.report import write_report
+
+    logger.info("Report: %s", write_report(args.out_dir))

@@ -1,0 +1,44 @@
+"""The methods that can be compared. Each adapter runs in a process of its own."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+OBSERVED = "observed"
+FULL_DEPTH = "full depth"  # no method: the counts before down-sampling, where a figure scores them
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    adapter: str  # a module of this package; figures give settings by this name
+    published_as: str
+    settings: dict[str, Any] = field(default_factory=dict)
+    needs: tuple[str, str] | None = None  # a module, and the extra that installs it
+    trains: bool = False  # takes the setting `training_cells`
+
+
+METHODS = {
+    method.name: method
+    for method in [
+        Method("disc", "disc", "DISC", trains=True),
+        Method("disc-paper", "disc", "DISC", {"schedule": "paper"}, trains=True),
+        Method("sdimpute", "sdimpute", "SDImpute"),
+        Method("sdimpute-r", "sdimpute", "SDImpute", {"variant": "r-package"}),
+        Method("magic", "magic", "MAGIC", needs=("magic", "magic")),
+        Method("scvi", "scvi", "scVI", needs=("scvi", "scvi"), trains=True),
+        Method("gene-means", "gene_means", "gene-means"),
+        Method("posterior", "posterior", "posterior"),
+    ]
+}
+
+# The papers' other methods, which join as result files.
+_PEERS = ["DCA", "scImpute", "VIPER", "DeepImpute", "scScope", "SAVER", "DrImpute", "SIMPLE", "PBLR", "PARC"]
+
+
+def published_name(method: str, case: str = "") -> str:
+    """The method's name in the published numbers, which call the input "Observed" only once it is down-sampled."""
+    if method in (OBSERVED, FULL_DEPTH):
+        return "Observed" if method == OBSERVED and "ds0." in case else "Raw"
+    if method in METHODS:
+        return METHODS[method].published_as
+    return next((peer for peer in _PEERS if peer.lower() == method.lower()), method)

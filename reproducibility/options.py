@@ -1,0 +1,86 @@
+"""The options that several commands share."""
+
+import argparse
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
+
+from disc.io import InputError
+from disc.io.command import path_argument
+from reproducibility.methods import METHODS, OBSERVED
+
+if TYPE_CHECKING:
+    from reproducibility.engine.study import Profile, Study
+
+_FOLDERS = {"data": "the data sets' files", "out": "results and the cache of imputations"}
+
+
+def add_folder(parser: argparse.ArgumentParser, name: str) -> None:
+    parser.add_argument(
+        f"--{name}-dir", type=path_argument, default=name, metavar="DIR", help=f"{_FOLDERS[name]} (default: {name})"
+    )
+
+
+def add_names(parser: argparse.ArgumentParser, flag: str, text: str) -> None:
+    """Names apart by spaces or commas."""
+    parser.add_argument(flag, nargs="+", action=_Names, metavar="NAME", help=text)
+
+
+def positive_number(text: str) -> int:
+    if not (text.isdecimal() and int(text) > 0):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def add_study_options(parser: argparse.ArgumentParser) -> None:
+    add_folder(parser, "out")
+    add_names(parser, "--methods", f"of {', '.join([OBSERVED, *METHODS])}, or a folder in OUT/external")
+    parser.add_argument(
+        "--export",
+        nargs="?",
+        const="h5ad",
+        choices=("h5ad", "loom", "csv"),
+        help="also write each input to OUT/inputs, to impute with other tools (default format: h5ad)",
+    )
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="impute on a Dask cluster whose workers all see OUT")
+
+
+@contextmanager
+def study_from(args: argparse.Namespace, profile: "Profile") -> Iterator["Study"]:
+    """From the options of `add_study_options`. Its methods are empty where none were named."""
+    from reproducibility.engine.external import external_methods
+    from reproducibility.engine.study import Study
+
+    known = {name.lower(): name for name in (*external_methods(args.out_dir / "external"), OBSERVED, *METHODS)}
+    for name in args.methods or ():
+        if name.lower() not in known:
+            raise InputError(
+                f"there is no method {name!r}; choose from {', '.join(known.values())}, "
+                f"or put its results in {args.out_dir / 'external' / name}"
+            )
+    try:
+        args.out_dir.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write to {args.out_dir}: {error.strerror}; choose another --out-dir") from error
+    if not os.access(args.out_dir, os.W_OK):
+        raise InputError(f"cannot write to {args.out_dir}: permission denied; choose another --out-dir")
+    methods = list(dict.fromkeys(known[name.lower()] for name in args.methods or ()))
+    with ExitStack() as stack:
+        client = None
+        if args.scheduler:
+            from disc.cluster import connect
+
+            client = stack.enter_context(connect(args.scheduler))
+        yield Study(args.out_dir, methods, profile, profile.repeats, export_format=args.export, client=client)
+
+
+class _Names(argparse.Action):
+    def __call__(
+        self, parser: argparse.ArgumentParser, namespace: argparse.Namespace, values: object, *_: object
+    ) -> None:  # type: ignore[override]
+        assert isinstance(values, list)
+        names = [name.strip() for value in values for name in value.split(",") if name.strip()]
+        if not names:
+            raise argparse.ArgumentError(self, "no name was given")
+        setattr(namespace, self.dest, [*(getattr(namespace, self.dest) or ()), *names])
