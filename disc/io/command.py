@@ -30,7 +30,8 @@ class Parser(argparse.ArgumentParser):
         self.exit(2, f"error: {message} (see {self.prog} --help)\n")
 
 
-def add_common_arguments(parser: argparse.ArgumentParser) -> None:
+def add_reading_arguments(parser: argparse.ArgumentParser) -> Any:
+    """The options of `open_from_arguments`, in a group that is returned."""
     add = (group := parser.add_argument_group("input")).add_argument
     add(
         "--dataset",
@@ -53,6 +54,11 @@ def add_common_arguments(parser: argparse.ArgumentParser) -> None:
     add("--gene-attribute", metavar="NAME", help="the loom attribute or var column with the gene names")
     add("--cell-attribute", metavar="NAME", help="the loom attribute or obs column with the cell names")
     add("--allow-transformed", action="store_true", help="accept values that look scaled or log-normalised")
+    return group
+
+
+def add_common_arguments(parser: argparse.ArgumentParser) -> None:
+    add = add_reading_arguments(parser).add_argument
     add("--batch-key", metavar="COLUMN", help="impute each sample named in this column on its own")
     add = parser.add_argument_group("output").add_argument
     add(
