@@ -1,0 +1,1 @@
+"""The analyses that the figures run on counts and imputations."""
