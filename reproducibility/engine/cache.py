@@ -34,8 +34,8 @@ def folder_of(cache: Path, task: Task) -> Path:
     return cache / f"{task.adapter}-{key[:16]}"
 
 
-def is_done(folder: Path) -> bool:
-    return (folder / "record.json").exists() and result_path(folder).exists()
+def is_done(folder: Path, needs_result: bool = True) -> bool:
+    return (folder / "record.json").exists() and (result_path(folder).exists() or not needs_result)
 
 
 def read_record(folder: Path) -> dict[str, Any]:

@@ -22,12 +22,17 @@ DETAILS = ["difference", "tolerance", "verdict", "reason"]
 _CAN_REPRODUCE = ("disc-paper", "sdimpute-r", OBSERVED, FULL_DEPTH, "FISH", "all")
 _CAN_IMPROVE = ("disc", "sdimpute")
 
+# A data set of its own here, which the published numbers hold as a case of another.
+_PUBLISHED_WITH = {"PBMC-30": ("PBMC", "ds0.3 repeat 2")}
+
 
 @cache
 def published_numbers() -> pd.DataFrame:
     """As text: a few values are words, such as "out of memory"."""
     with (resources.files("data_manifests") / "reference_numbers.csv").open(encoding="utf-8") as file:
-        return pd.read_csv(file, dtype=str, keep_default_na=False)
+        numbers = pd.read_csv(file, dtype=str, keep_default_na=False)
+    renamed = {f"{other} {case}": f"{name} {case}" for name, (other, case) in _PUBLISHED_WITH.items()}
+    return numbers.replace({"dataset": renamed})
 
 
 def published_rows(figure: Figure, dataset: str) -> pd.DataFrame:

@@ -45,6 +45,7 @@ class Study:
     data_dir: Path = Path("data")
     export_format: str | None = None
     client: Any = None  # of Dask; its workers must see `out_dir` under the same path
+    keeps_results: bool = True  # without, only the time and memory of an imputation stay in the cache
     left_out: dict[str, NotRun] = field(default_factory=dict)  # by method or panel
     imputations: list[dict[str, Any]] = field(default_factory=list)
 
@@ -109,7 +110,7 @@ class Study:
         if method.trains and self.profile.training_cells:
             chosen = {"training_cells": self.profile.training_cells} | chosen
         task = Task(method.adapter, chosen, given.seed, given.fingerprint, given.min_cells)
-        if cache.is_done(folder := cache.folder_of(store, task)):
+        if cache.is_done(folder := cache.folder_of(store, task), self.keeps_results):
             return folder, None
         if method.needs and not self.client:
             require(*method.needs)
@@ -121,9 +122,11 @@ class Study:
             return Imputation(given, folder and result_path(folder))
         if future is not None:
             future.result()
-        elif not cache.is_done(folder):
+        elif not cache.is_done(folder, self.keeps_results):
             logger.info("Imputing %s with %s", given.label, name)
             cache.carry_out(folder)
+        if not self.keeps_results:
+            result_path(folder).unlink(missing_ok=True)
         record = cache.read_record(folder)
         self._note(name, given, record)
         return Imputation(given, result_path(folder), record["seconds"] or np.nan, record["peak_gb"])

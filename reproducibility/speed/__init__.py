@@ -9,7 +9,7 @@ from disc.io import InputError
 from reproducibility.speed.table import Row, write_table
 
 DEFAULT_SECTIONS = ("step", "scan", "pipeline", "command", "sdimpute")
-SECTIONS = (*DEFAULT_SECTIONS, "pbmc", "zeisel", "memory", "budget", "files")
+SECTIONS = (*DEFAULT_SECTIONS, "pbmc", "zeisel", "memory", "atlas", "budget", "files")
 
 _BOTH = ("pbmc3k", "zeisel_4000genes")
 _DATA_NEEDED = dict.fromkeys(("step", "scan", "pipeline", "command"), _BOTH) | {
@@ -18,6 +18,7 @@ _DATA_NEEDED = dict.fromkeys(("step", "scan", "pipeline", "command"), _BOTH) | {
     "pbmc": _BOTH[:1],
     "zeisel": _BOTH[1:],
     "memory": _BOTH[:1],
+    "atlas": ("mca_30k",),
     "budget": (*_BOTH, "mixology_celseq2_5cl", "mca_30k"),
 }
 
@@ -42,7 +43,7 @@ def run_speed(
 
 
 def _measure(section: str, data_dir: Path, scratch: Path, original_python: Path | None, large: bool) -> Iterator[Row]:
-    from reproducibility.speed import budget, commands, files, sdimpute, stages
+    from reproducibility.speed import atlas, budget, commands, files, sdimpute, stages
 
     if section == "sdimpute":
         return (Row(**row) for row in sdimpute.measure(data_dir, scratch, large))
@@ -54,4 +55,6 @@ def _measure(section: str, data_dir: Path, scratch: Path, original_python: Path 
     if section in ("pbmc", "zeisel"):
         return commands.default_run(bench, section)
     measures = {"step": stages.step, "scan": stages.scan, "pipeline": stages.pipeline}
-    return (measures | {"command": commands.short_run, "memory": commands.memory})[section](bench)
+    return (measures | {"command": commands.short_run, "memory": commands.memory, "atlas": atlas.measure})[section](
+        bench
+    )

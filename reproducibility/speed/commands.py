@@ -19,7 +19,7 @@ SHORT = ("--max-cells", "20000")
 
 def short_run(bench: Bench) -> Iterator[Row]:
     for name in DATASETS:
-        yield from _cost(f"{name}, {' '.join(SHORT)}", _run(bench, bench.write(bench.read(name)), *SHORT))
+        yield from _cost(f"{name}, {' '.join(SHORT)}", run_disc(bench, bench.write(bench.read(name)), *SHORT))
 
 
 def default_run(bench: Bench, name: str) -> Iterator[Row]:
@@ -28,7 +28,7 @@ def default_run(bench: Bench, name: str) -> Iterator[Row]:
     modelled = modelled_part(experiment.data)
     original_step = bench.time_original(modelled).get("step")
     case = f"{name} at 50%, {modelled.n_vars:,} genes"
-    measured = _run(bench, bench.write(experiment.data))
+    measured = run_disc(bench, bench.write(experiment.data))
     yield from _cost(f"{case}, defaults", measured)
     if original_step:
         projected = ORIGINAL_STEPS * original_step
@@ -48,11 +48,11 @@ def default_run(bench: Bench, name: str) -> Iterator[Row]:
 def memory(bench: Bench) -> Iterator[Row]:
     data = modelled_part(bench.read("pbmc"), 1000)
     for cells in (100_000, 1_000_000):
-        measured = _run(bench, bench.write(resampled(data, cells)), "-mc", "0", *SHORT)
+        measured = run_disc(bench, bench.write(resampled(data, cells)), "-mc", "0", *SHORT)
         yield from _cost(f"pbmc, {cells:,} resampled cells x 1,000 genes, {' '.join(SHORT)}", measured)
 
 
-def _run(bench: Bench, dataset: Path, *flags: str) -> Measured:
+def run_disc(bench: Bench, dataset: Path, *flags: str) -> Measured:
     out = bench.scratch / "out"
     return run_measured([sys.executable, "-m", "disc", "--dataset", dataset, "--out-dir", out, "--overwrite", *flags])
 

@@ -38,11 +38,16 @@ class Bench:
     def read(self, name: str) -> anndata.AnnData:
         if name == "pbmc":
             return filter_pbmc_cells(anndata.read_h5ad(self.data_dir / "pbmc3k.h5ad"))
-        return anndata.read_h5ad(self.data_dir / "zeisel_4000genes.h5ad")
+        return anndata.read_h5ad(self.data_dir / {"zeisel": "zeisel_4000genes.h5ad", "mca": "mca_30k.h5ad"}[name])
 
     def write(self, data: anndata.AnnData) -> Path:
         data.write_h5ad(path := self.scratch / "counts.h5ad")
         return path
+
+    def time_ours(self, modelled: anndata.AnnData, precision: str = "auto") -> dict[str, float]:
+        """Seconds of a `step`, of `inference` and of the `start-up`, and `peak` GB."""
+        done = run_measured([sys.executable, "-m", "reproducibility.speed.time_ours", self.write(modelled), precision])
+        return json.loads(done.stdout) | {"peak": done.peak_gb}
 
     def time_original(self, modelled: anndata.AnnData) -> dict[str, float]:
         """Seconds of a `step` and of `inference` on the first 128 cells, and `peak` GB; empty without the original."""
@@ -81,9 +86,8 @@ def step(bench: Bench) -> Iterator[Row]:
         data = modelled_part(bench.read(name), genes)
         original = bench.time_original(data)
         for precision in ("auto", "float32"):
-            done = run_measured([sys.executable, "-m", "reproducibility.speed.time_ours", bench.write(data), precision])
             case = f"{name}, {data.n_vars:,} genes, precision {precision}"
-            for measure, value in (json.loads(done.stdout) | {"peak": done.peak_gb}).items():
+            for measure, value in bench.time_ours(data, precision).items():
                 yield Row(case, measure, value, "GB" if measure == "peak" else "s", original.get(measure))
 
 

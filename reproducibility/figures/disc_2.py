@@ -1,0 +1,97 @@
+"""DISC Figure 2: time and peak memory against the number of cells."""
+
+import os
+import platform
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from matplotlib.figure import SubFigure
+
+from reproducibility.datasets.dataset import Dataset
+from reproducibility.engine import plots
+from reproducibility.engine.figure import Figure, Tolerance
+from reproducibility.engine.inputs import Input
+from reproducibility.engine.study import PAPER, QUICK, Study
+from reproducibility.engine.table import POINT, PUBLISHED, Table, rows
+from reproducibility.errors import NotRun
+from reproducibility.methods import METHODS
+from reproducibility.metrics.variable_genes import rank_variable_genes
+
+# By their names in the published numbers. The last two are all cells of BRAIN_1.3M, once and twice.
+_CELLS = {"10k": 10_000, "50k": 50_000, "100k": 100_000, "500k": 500_000, "1.3m": 1_282_594, "2.6m": 2_565_188}
+_GENES = {"1k": 1000, "10k": 10_000}
+_MEASURES = {"runtime_h": ("2a", "hours"), "peak_RAM_GB": ("2b", "peak memory, GB")}
+
+
+def compute(study: Study, dataset: Dataset) -> Table:
+    counts, table = dataset.cells.X, Table()
+    ranked = rank_variable_genes(counts)
+    sizes = _CELLS if study.profile == PAPER else dict(list(_CELLS.items())[:3])
+    widths = _GENES if study.profile == PAPER else {"1k": 1000}
+    if study.profile == QUICK:
+        sizes, widths = {"200": 200, "400": 400}, {str(len(ranked)): len(ranked)}
+    for width, genes in widths.items():
+        chosen, methods = counts[:, np.sort(ranked[:genes])], study.methods
+        order = np.random.default_rng(0).permutation(counts.shape[0])
+        for size, cells in sizes.items():
+            table.case = f"{size} cells {width} genes"
+            given = Input(f"{dataset.name} {table.case}", AnnData(chosen[np.resize(order, cells)]), min_cells=0)
+            # The results would fill hundreds of gigabytes, and only their cost is wanted.
+            trial = replace(study, methods=methods, left_out={}, keeps_results=False)
+            results = trial.impute(given)
+            for method, reason in trial.left_out.items():
+                study.leave_out(f"{method} from {table.case}", NotRun(reason))
+            methods = list(results)
+            for method, result in results.items():
+                for (metric, (panel, _)), value in zip(
+                    _MEASURES.items(), (result.seconds / 3600, result.peak_gb), strict=True
+                ):
+                    table.score(panel, method, metric, value)
+                    table.points(panel, method, metric, group=width, item=_hardware(), x=cells, value=value)
+    return table
+
+
+def _hardware() -> str:
+    return f"{os.cpu_count()} {platform.machine()} cores"
+
+
+def draw(figure: SubFigure, table: pd.DataFrame) -> None:
+    ours, published = rows(table, kind=POINT), rows(table, kind=PUBLISHED).dropna(subset="value")
+    cases = published["case"].str.extract(r"(\S+) cells (\S+) genes")
+    published = published.assign(x=cases[0].map(_CELLS), group=cases[1])
+    widths = ours["group"].unique()
+    line = plots.panels(figure, 1, 2 * len(widths))[0]
+    for axes, (width, metric) in zip(line, ((width, metric) for width in widths for metric in _MEASURES), strict=True):
+        for method, points in rows(ours, group=width, metric=metric).groupby("method", sort=False):
+            label = f"{method} ({points['item'].iloc[0]})"
+            axes.plot(points["x"], points["value"], "o-", color=plots.colour(method), ms=4, label=label)
+        for method, points in rows(published, group=width, metric=metric).groupby("method", sort=False):
+            curve, label = points.groupby("x")["value"].first(), f"{method} (published)"
+            axes.plot(curve, "D:", color=plots.colour(method), ms=3.5, mfc="white", lw=0.8, label=label)
+        plots.log_scale(axes, "xy")
+        panel, unit = _MEASURES[metric]
+        axes.set(title=f"{panel[1]}  {width} genes", xlabel="cells", ylabel=unit)
+    line[-1].legend(loc="upper left", bbox_to_anchor=(1, 1))
+
+
+FIGURE = Figure(
+    paper="DISC",
+    numbers=("2",),
+    title="Time and memory",
+    caption=(
+        "One run of each method's whole process, from reading the counts of the most variable genes to writing the "
+        "result, without gene selection. Cells repeat where the data has too few. The published runs had two Xeon "
+        "E5-2650 v4, 128 GB and one V100."
+    ),
+    datasets=("BRAIN_1.3M",),
+    stand_ins={"mca-30k": "BRAIN_1.3M"},
+    quick=("sim-droplets",),
+    compute=compute,
+    draw=draw,
+    size=(12, 3.4),
+    tolerances={"*": Tolerance(0.3, "one step's time varies by this much on a shared machine", "lower", relative=True)},
+    methods=tuple(METHODS),
+    needs=("skmisc",),
+)
