@@ -1,0 +1,1 @@
+"""Whether imputation helps, and which method helps most, on any count matrix."""
