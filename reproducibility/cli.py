@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from disc.io import Parser, run_command
+from reproducibility.benchmark import command as benchmark
 from reproducibility.engine import commands
 from reproducibility.options import add_folder
 from reproducibility.speed import DEFAULT_SECTIONS, SECTIONS, run_speed
@@ -20,6 +21,7 @@ def build_parser() -> Parser:
     add_folder(demo, "out")
 
     commands.add_commands(subparsers)
+    benchmark.add_command(subparsers)
 
     speed = subparsers.add_parser("speed", help="measure time and memory, beside the original DISC if it is given")
     speed.set_defaults(

@@ -23,10 +23,8 @@ _PACKAGES = "disc-sdimpute numpy scipy scikit-learn keras tensorflow jax scanpy 
 
 
 def versions() -> dict[str, str]:
-    installed = {"python": sys.version.split()[0]}
-    for name in _PACKAGES.split():
-        installed |= {name: found.version for found in metadata.distributions(name=name)}
-    return installed
+    installed = {name: found.version for name in _PACKAGES.split() for found in metadata.distributions(name=name)}
+    return {"python": sys.version.split()[0]} | installed
 
 
 def folder_of(cache: Path, task: Task) -> Path:

@@ -32,7 +32,7 @@ def published_numbers() -> pd.DataFrame:
     with (resources.files("data_manifests") / "reference_numbers.csv").open(encoding="utf-8") as file:
         numbers = pd.read_csv(file, dtype=str, keep_default_na=False)
     renamed = {f"{other} {case}": f"{name} {case}" for name, (other, case) in _PUBLISHED_WITH.items()}
-    return numbers.replace({"dataset": renamed})
+    return numbers.replace({"dataset": renamed, "method": {"Raw and SDImpute": "SDImpute"}})
 
 
 def published_rows(figure: Figure, dataset: str) -> pd.DataFrame:

@@ -69,7 +69,7 @@ def test_list_names_figures_data_sets_and_methods(tmp_path, capsys):
 
 
 def test_the_input_of_pbmc_reproduces_figure_4(shared, tmp_path):
-    words = "run disc-4 --datasets pbmc,MELANOMA --methods observed".split()
+    words = ["run", "disc-4", "--datasets", "pbmc,MELANOMA", "--methods", "observed"]
     assert main([*words, "--data-dir", str(shared / "data"), "--out-dir", str(tmp_path)]) == 0
     scores = pd.read_csv(tmp_path / "figures" / "paper" / "disc-4" / "scores.csv")
     ours = scores[(scores["method"] == "observed") & (scores["dataset"] == "PBMC ds0.5")].set_index("metric")
