@@ -1,0 +1,121 @@
+"""The manifests in `data_manifests/datasets`: each data set's files, and the steps that make it from them."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from importlib import resources
+from typing import Any
+
+from disc.io import InputError
+
+PARTS = ("cells", "bulk", "fish")
+PAPERS = ("DISC", "SDImpute")
+GROUPS = (*PAPERS, "stand-in", "quick", "annotation")
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    owner: str  # the manifest that declares it, which also names its subfolder
+    url: str = ""  # gives the file itself
+    page: str = ""  # for people, where no such address is known
+    remark: str = ""
+    sha256: str = ""
+    holds: tuple[str, ...] = ()  # the members that are read, if it is a tar archive; they share a folder
+    unpacked_in: tuple[str, ...] = ()  # where to look for them instead
+
+
+@dataclass(frozen=True)
+class Step:
+    do: str
+    file: File | None = None
+    otherwise: str = ""  # makes the file optional: without it the step is skipped, and this joins the note
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """One way to make a part. The first step reads or simulates; each later one changes the result."""
+
+    steps: tuple[Step, ...]
+    note: str = ""  # how its result falls short of the first recipe's
+
+    def files(self, *, optional: bool = True) -> list[File]:
+        return [step.file for step in self.steps if step.file and (optional or not step.otherwise)]
+
+
+@dataclass(frozen=True)
+class Manifest:
+    name: str
+    group: str
+    description: str
+    citation: str
+    files: tuple[File, ...]
+    parts: Mapping[str, tuple[Recipe, ...]]  # the recipe from the official files comes first
+    inferred: str = ""  # what no source states
+    note: str = ""
+    min_cells: int = 10
+    columns: tuple[str, ...] = ()  # of the cells' `obs`, to keep beside `cell_type`
+    optional_parts: tuple[str, ...] = ()
+
+
+@cache
+def all_manifests() -> dict[str, Manifest]:
+    """By name, in the order of `GROUPS`."""
+    folder = resources.files("data_manifests") / "datasets"
+    tables = [tomllib.loads(file.read_text("utf-8")) for file in folder.iterdir() if file.name.endswith(".toml")]
+    tables.sort(key=lambda table: (GROUPS.index(table["group"]), table["name"].lower()))
+    by_name = {table["name"]: table for table in tables}
+    files = {
+        entry["name"]: File(owner=table["name"], **_with_tuples(entry))
+        for table in tables
+        for entry in table.get("files", ())
+    }
+
+    def recipes(name: str, part: str) -> tuple[Recipe, ...]:
+        """A recipe with `start` goes on from another manifest's part, by any of the ways to make that."""
+        return tuple(
+            Recipe(start.steps + tuple(_step(step, files) for step in entry.get("steps", ())), entry.get("note", ""))
+            for entry in by_name[name][part]
+            for start in (recipes(*entry["start"]) if "start" in entry else [Recipe(())])
+        )
+
+    return {
+        name: Manifest(
+            files=tuple(file for file in files.values() if file.owner == name),
+            parts={part: recipes(name, part) for part in PARTS if part in table},
+            **_with_tuples({key: value for key, value in table.items() if key not in (*PARTS, "files")}),
+        )
+        for name, table in by_name.items()
+    }
+
+
+def dataset_names() -> list[str]:
+    return [name for name, manifest in all_manifests().items() if manifest.parts]
+
+
+def find_dataset_name(text: str) -> str:
+    """The name as the manifests spell it; case and punctuation play no part."""
+    if (name := {_plain(name): name for name in dataset_names()}.get(_plain(text))) is None:
+        raise InputError(f"there is no data set {text!r}; choose from {', '.join(dataset_names())}")
+    return name
+
+
+def find_manifest(text: str) -> Manifest:
+    return all_manifests()[find_dataset_name(text)]
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"[\W_]", "", text).casefold()
+
+
+def _step(entry: dict[str, Any], files: Mapping[str, File]) -> Step:
+    arguments = dict(entry)
+    file = files[arguments.pop("file")] if "file" in arguments else None
+    return Step(arguments.pop("do"), file, arguments.pop("otherwise", ""), arguments)
+
+
+def _with_tuples(table: dict[str, Any]) -> dict[str, Any]:
+    return {key: tuple(value) if isinstance(value, list) else value for key, value in table.items()}
