@@ -1,0 +1,92 @@
+"""DISC Figure 1d-e: are the 50 compressed features as good for cell typing as the imputed genes?"""
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import SubFigure
+
+from reproducibility.analyses.cell_typing import Matrix, labels_of, type_cells, with_derived_rules
+from reproducibility.analyses.embedding import sample_cells, tsne
+from reproducibility.analyses.markers import paper_recipe
+from reproducibility.analyses.type_maps import add_legend, cells_shown, draw_types
+from reproducibility.datasets.dataset import Dataset
+from reproducibility.engine import plots
+from reproducibility.engine.figure import Figure, Tolerance
+from reproducibility.engine.inputs import Input
+from reproducibility.engine.study import Study
+from reproducibility.engine.table import POINT, PUBLISHED, SCORE, Table, rows
+from reproducibility.errors import NotRun
+from reproducibility.methods import OBSERVED
+from reproducibility.metrics.cell_types import agreement
+
+_METRICS = {"1d": "ACC_30_PCs_of_2000_HVG", "1e": "ACC_50_compressed_features"}
+_TITLES = {"1d": "d  30 components", "1e": "e  50 features"}
+
+
+def compute(study: Study, dataset: Dataset) -> Table:
+    given, labels, table = Input(dataset.name, dataset.cells, dataset.min_cells), labels_of(dataset.cells), Table()
+    if pd.isna(labels).all():
+        raise NotRun("the cells have no labels to score against")
+    recipe = paper_recipe("RETINA")
+    if dataset.name != "RETINA":
+        recipe = with_derived_rules(recipe, given)
+    shown = sample_cells(len(labels), cells_shown(study.profile))
+    true_types = pd.Series(labels[shown]).fillna("")
+    table.points("1d", "all", "types", group=list(recipe.rules))
+
+    for method, result in study.impute(given).items():
+        matrix = Matrix.of(result, recipe.min_cells)
+        for panel, coordinates in (("1d", matrix.components(recipe.components)), ("1e", result.features())):
+            if coordinates is None:
+                continue
+            types = type_cells(matrix, coordinates, recipe)[0].types
+            table.score(panel, method, _METRICS[panel], agreement(types, labels)["ACC"])
+            if method != OBSERVED:
+                x, y = tsne(coordinates[shown]).T
+                table.points(panel, method, "t-SNE", x=x, y=y, group=types[shown], item=true_types)
+    return table
+
+
+def draw(figure: SubFigure, table: pd.DataFrame) -> None:
+    types, maps = list(rows(table, metric="types")["group"]), rows(table, kind=POINT, metric="t-SNE")
+    methods = maps["method"].unique()
+    grid = figure.add_gridspec(max(len(methods), 1), 4, width_ratios=(1.3, 3, 3, 3))
+    _draw_accuracy(figure.add_subplot(grid[:, 0]), table)
+    for line, method in enumerate(methods):
+        first = rows(maps, method=method, panel="1d")
+        parts = {f"{title}, {method}": rows(maps, method=method, panel=panel) for panel, title in _TITLES.items()}
+        for column, (title, points) in enumerate(
+            {**parts, "d, by true label": first.assign(group=first["item"])}.items()
+        ):
+            draw_types(axes := figure.add_subplot(grid[line, column + 1]), points, types, "t-SNE")
+            axes.set_title(title)
+        add_legend(axes)
+
+
+def _draw_accuracy(axes: Axes, table: pd.DataFrame) -> None:
+    """The features get a bar of their own, and so a name of their own."""
+    scores = table[table["kind"].isin([SCORE, PUBLISHED]) & table["metric"].isin(_METRICS.values())]
+    names = scores["method"].where(scores["panel"] == "1d", scores["method"] + " features")
+    plots.bars(axes, scores.assign(method=names, metric="ACC"), "ACC")
+    axes.set(ylabel="ACC", ylim=(0, 1))
+
+
+FIGURE = Figure(
+    paper="DISC",
+    numbers=("1",),
+    title="Cell types from the imputed genes and from the compressed features",
+    caption=(
+        "Clusters at resolution 1.4, on (d) 30 principal components of 2,000 variable genes and (e) DISC's 50 "
+        "features, are named by markers in the imputed values. The paper does not state the depth; this is full "
+        "depth. scikit-learn and igraph stand in for Seurat 3, and t-SNE shows a sample of the cells. On other data "
+        "than RETINA the marker rules are derived from the labels, one gene a type."
+    ),
+    datasets=("RETINA",),
+    stand_ins={"mca": "RETINA"},
+    quick=("sim-droplets",),
+    compute=compute,
+    draw=draw,
+    size=(14, 4),
+    tolerances={"ACC_*": Tolerance(0.03, "a judgement: about one of RETINA's clusters", "higher")},
+    methods=(OBSERVED, "disc", "disc-paper"),
+    needs=("skmisc", "igraph"),
+)

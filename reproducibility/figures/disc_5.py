@@ -1,0 +1,230 @@
+"""DISC Figures 5, S5 and S7: cell types found after down-sampling to 30%."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import SubFigure
+
+from reproducibility.analyses.cell_typing import Matrix, labels_of, type_cells, with_derived_rules
+from reproducibility.analyses.markers import Recipe, paper_recipe
+from reproducibility.datasets.dataset import Dataset
+from reproducibility.engine import plots
+from reproducibility.engine.figure import Figure, Tolerance
+from reproducibility.engine.inputs import Imputation, Input
+from reproducibility.engine.study import PAPER, Study
+from reproducibility.engine.table import POINT, PUBLISHED, SCORE, Table, rows
+from reproducibility.errors import NotRun
+from reproducibility.methods import FULL_DEPTH, OBSERVED, published_name
+from reproducibility.metrics.cell_types import agreement, paired_p, type_overlaps
+
+_AUTHORS_DRAW = "PBMC-30"
+_MOST_CELLS_FOR_SEEDS = 10_000
+
+
+@dataclass(frozen=True)
+class _Part:
+    """Cells that are clustered together."""
+
+    name: str  # empty if they are the whole data set
+    letter: str  # of the panel
+    recipe: Recipe
+    cells: np.ndarray
+    labels: np.ndarray
+
+
+def compute(study: Study, dataset: Dataset, share: float = 0.3) -> Table:
+    given, table = Input(dataset.name, dataset.cells, dataset.min_cells), Table()
+    drawn_already = dataset.name == _AUTHORS_DRAW
+    if drawn_already:
+        draws, depth = [given], "ds0.3 repeat 2"
+    else:
+        draws, depth = [given.downsampled(share, repeat) for repeat in range(study.repeats)], f"ds{share:g}"
+    seeds = range(1 if dataset.cells.n_obs > _MOST_CELLS_FOR_SEEDS else 10 if study.profile == PAPER else 3)
+    parts, imputations = list(_parts(given)), study.impute_all(draws)
+
+    for part in parts:
+        panels = _panels(part.letter, share)
+        if not drawn_already:
+            full = Matrix.of(Imputation(given), part.recipe.min_cells, part.cells)
+            coordinates, table.case = full.components(part.recipe.components), part.name
+            if pd.isna(part.labels).all():
+                part = replace(part, labels=_own_labels(full, coordinates, part.recipe))
+                study.leave_out(FULL_DEPTH, NotRun("there are no labels, so the full-depth types serve as the truth"))
+            else:
+                _add(table, panels, FULL_DEPTH, pd.concat({0: _score(full, coordinates, part, seeds)}))
+
+        runs: dict[str, dict[int, pd.DataFrame]] = {}
+        for method, results in imputations.items():
+            for repeat, result in enumerate(results):
+                if drawn_already:  # the authors' notebook on this draw keeps only the selected genes
+                    matrix = Matrix(result, part.cells, given.selected)
+                else:
+                    matrix = Matrix.of(result, part.recipe.min_cells, part.cells)
+                spaces = {method: matrix.components(part.recipe.components)}
+                if (features := result.features()) is not None:
+                    spaces[f"{method} features"] = features[part.cells]
+                for name, coordinates in spaces.items():
+                    runs.setdefault(name, {})[repeat] = _score(matrix, coordinates, part, seeds)
+
+        table.case = f"{part.name} {depth}".strip()
+        scores = {name: pd.concat(repeats) for name, repeats in runs.items()}
+        for name, frame in scores.items():
+            own_panels = panels if name in imputations else dict.fromkeys(panels, "none")
+            _add(table, own_panels, name, frame)
+            if name != OBSERVED and OBSERVED in scores:
+                _add_gain(table, own_panels["ACC"], name, frame, scores[OBSERVED])
+        sizes = pd.Series(part.labels).value_counts()
+        table.points(panels["ACC"], "all", "cells", group=sizes.index, value=sizes)
+        if drawn_already:
+            table.score(panels["ACC"], "all", "genes_selected", len(given.selected))
+    return table
+
+
+def _parts(given: Input) -> Iterator[_Part]:
+    labels, everything = labels_of(given.data), np.arange(given.data.n_obs)
+    if given.label == "BRAIN_SPLiT":
+        for name, letter in (("neurons", "c"), ("non-neurons", "d")):
+            cells = np.flatnonzero(given.data.obs["class"] == name)
+            yield _Part(name, letter, paper_recipe(f"BRAIN_SPLiT {name}"), cells, labels[cells])
+    elif given.label == "RETINA":
+        yield _Part("", "b", paper_recipe("RETINA"), everything, labels)
+    elif given.label == "mca":
+        yield _Part("", "b", with_derived_rules(paper_recipe("RETINA"), given), everything, labels)
+    else:
+        yield _Part("", "a", paper_recipe("PBMC"), everything, labels)
+
+
+def _panels(letter: str, share: float) -> dict[str, str]:
+    panels = {"ACC": f"5{letter}", "ARI": "S7", "types": f"S5{letter.upper()}"}
+    return panels if share == 0.3 else dict.fromkeys(panels, "S6")
+
+
+def _own_labels(full: Matrix, coordinates: np.ndarray, recipe: Recipe) -> np.ndarray:
+    types = type_cells(full, coordinates, recipe)[0].types
+    if not (named := np.isin(types, list(recipe.rules))).any():
+        raise NotRun("there are no labels, and no cluster at full depth fits a marker rule")
+    return np.where(named, types, np.nan)
+
+
+def _score(matrix: Matrix, coordinates: np.ndarray, part: _Part, seeds: range) -> pd.DataFrame:
+    """Seeds x metrics."""
+    scores = []
+    for typing in type_cells(matrix, coordinates, part.recipe, seeds):
+        overlaps = type_overlaps(typing.types, part.labels).unstack()
+        by_type = {f"{metric}[{name}]": value for (metric, name), value in overlaps.items()}
+        scores.append(agreement(typing.types, part.labels) | {"clusters": len(typing.names)} | by_type)
+    return pd.DataFrame(scores)
+
+
+def _add(table: Table, panels: dict[str, str], method: str, scores: pd.DataFrame) -> None:
+    """`scores` is (repeat, seed) x metrics."""
+    for metric, value in scores.mean().items():
+        table.score(panels["types"] if "[" in metric else panels.get(metric, panels["ACC"]), method, metric, value)
+    for metric in ("ACC", "ARI"):
+        repeats, seeds = (scores.index.get_level_values(level) for level in (0, 1))
+        table.points(panels[metric], method, metric, x=repeats + 1, y=seeds, value=scores[metric])
+    if len(scores) > 1:
+        table.score(panels["ACC"], method, "ACC_lowest", scores["ACC"].min())
+        table.score(panels["ACC"], method, "ACC_highest", scores["ACC"].max())
+
+
+def _add_gain(table: Table, panel: str, method: str, scores: pd.DataFrame, observed: pd.DataFrame) -> None:
+    # Seeds of one draw are not independent, so the test pairs the draws' means.
+    after, before = (frame["ACC"].groupby(level=0).mean().to_numpy() for frame in (scores, observed))
+    table.score(panel, method, "ACC_gain", np.mean(after - before))
+    table.points(panel, method, "ACC_gain", x=np.arange(len(after)) + 1, value=after - before)
+    if not np.isnan(p := paired_p(after, before)):
+        table.score(panel, method, "ACC_gain_p", p)
+    found, found_before = (frame.filter(like="jaccard[").any() for frame in (scores, observed))
+    table.score(panel, method, "cell_types_recovered", (found & ~found_before).sum())
+
+
+def draw(figure: SubFigure, table: pd.DataFrame) -> None:
+    cases = rows(table, kind=POINT, metric="cells")["case"].unique()
+    for line, case in zip(plots.panels(figure, len(cases), 4, width_ratios=(5, 3, 3, 5)), cases, strict=True):
+        name = case.partition("ds0.")[0].strip()
+        at_full_depth = (table["case"] == name) & table["method"].isin([FULL_DEPTH, published_name(FULL_DEPTH)])
+        part = table[at_full_depth | (table["case"] == case)].assign(case=case)
+        part = pd.concat([part, _accuracy_from_recalls(part)])
+        for axes, metric in zip(line, ("ACC", "ACC_gain", "ARI"), strict=False):
+            plots.bars(axes, part, metric)
+            _add_dots(axes, part, metric)
+            title = "ACC less the input's" if metric == "ACC_gain" else metric
+            axes.set_title(f"{_panel_of(part, metric)}  {title} {name and f'({name})'}".strip())
+        line[1].axhline(0, color="black", lw=0.6)
+        for axes in line[[0, 2]]:
+            axes.set_ylim(min(axes.get_ylim()[0], 0), 1.02)
+        _draw_overlaps(line[3], part)
+
+
+def _panel_of(table: pd.DataFrame, metric: str) -> str:
+    return next((panel for panel in rows(table, kind=SCORE, metric=metric)["panel"] if panel != "none"), "")
+
+
+def _accuracy_from_recalls(part: pd.DataFrame) -> pd.DataFrame:
+    """For their own draw the authors stored each type's recall, and no ACC."""
+    sizes = rows(part, kind=POINT, metric="cells")
+    shares = pd.Series((sizes["value"] / sizes["value"].sum()).to_numpy(), "recall[" + sizes["group"] + "]")
+    recalls = part[(part["kind"] == PUBLISHED) & part["metric"].isin(shares.index)]
+    right = (recalls["value"] * recalls["metric"].map(shares)).groupby(recalls["method"]).transform("sum")
+    return recalls.assign(metric="ACC", value=right).drop_duplicates("method")
+
+
+def _add_dots(axes: Axes, part: pd.DataFrame, metric: str) -> None:
+    for position, method in enumerate(rows(part, kind=SCORE, metric=metric)["method"]):
+        values = rows(part, kind=POINT, metric=metric, method=method)["value"]
+        if len(values) > 1:
+            axes.scatter(position + np.linspace(-0.25, 0.25, len(values)), values, 4, "black", lw=0, zorder=4)
+        for p in rows(part, kind=SCORE, metric=f"{metric}_p", method=method)["value"]:
+            top, above = (position, max(values.max(), 0)), {"xytext": (0, 3), "textcoords": "offset points"}
+            axes.annotate(f"p {p:.2g}", top, ha="center", fontsize=6, **above)
+
+
+def _draw_overlaps(axes: Axes, part: pd.DataFrame) -> None:
+    """Our methods, then the published values of the input and of DISC."""
+    types = rows(part, kind=POINT, metric="cells")["group"]
+    metrics = "jaccard[" + types + "]"
+    published = rows(part, kind=PUBLISHED).query("method in ('Observed', 'DISC')")
+    shown = pd.concat([rows(part, kind=SCORE), published.assign(method=published["method"] + " (published)")])
+    shown = shown[shown["metric"].isin(metrics)]
+    grid = shown.pivot_table("value", "method", "metric", sort=False).reindex(columns=metrics)
+    axes.imshow(grid, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+    for (row, column), value in np.ndenumerate(grid.to_numpy()):
+        text, shade = f"{value:.2f}".removeprefix("0").replace("nan", ""), "white" if value > 0.6 else "black"
+        axes.text(column, row, text, color=shade, ha="center", va="center", fontsize=min(7, 80 / len(types)))
+    axes.set_xticks(range(len(types)), types, rotation=45, ha="right", rotation_mode="anchor", fontsize=7)
+    axes.set_yticks(range(len(grid)), grid.index)
+    axes.set_title(f"{_panel_of(part, metrics.iloc[0])}  Jaccard index of each type".strip())
+
+
+CAPTION = (
+    "Clusters are named by the paper's marker rules; scikit-learn and igraph stand in for Seurat 3. "
+    '"features" are DISC\'s 50 compressed features, clustered in place of principal components. Bars are means, and '
+    "dots the clustering seeds of each draw; the gain has one dot a draw, and a one-sided paired t test over draws."
+)
+
+FIGURE = Figure(
+    paper="DISC",
+    numbers=("5", "S5", "S7"),
+    title="Cell types after down-sampling to 30%",
+    caption=(
+        f"{CAPTION} PBMC-30 is the authors' own draw, on the selected genes alone; its published ACC is worked out "
+        "from their recalls. The rules for mca are derived from its labels at full depth."
+    ),
+    datasets=("PBMC", _AUTHORS_DRAW, "RETINA", "BRAIN_SPLiT"),
+    stand_ins={"pbmc3k": "PBMC", "mca": "RETINA"},
+    quick=("sim-droplets",),
+    compute=compute,
+    draw=draw,
+    size=(14, 4.6),
+    tolerances={
+        "ACC": Tolerance(0.05, "PBMC's published draw lies 0.03 (DISC) and 0.08 (input) from the mean", "higher"),
+        "*]": Tolerance(0.1, "a judgement: the authors' rerun gives their own labels 0.80 to 0.99", "higher"),
+        "clusters": Tolerance(1, "a judgement: one cluster more or fewer"),
+        "cell_types_recovered": Tolerance(1, "a judgement: one type more or fewer", "higher"),
+    },
+    needs=("skmisc", "igraph"),
+)
