@@ -131,8 +131,7 @@ def _name_methods(axes: Axes, methods: list[str], table: pd.DataFrame, metric: s
     others = [name for name in values if name not in names]
     if values:
         heights = [values.get(name, np.nan) for name in names + others]
-        axes.scatter(range(len(heights)), heights, label="published", **_PUBLISHED_MARK)
-        axes.legend(loc="lower right", bbox_to_anchor=(1, 0.97), handletextpad=0, borderaxespad=0, borderpad=0)
+        axes.scatter(range(len(heights)), heights, **_PUBLISHED_MARK)
     labels = methods + [f"{name} (published)" for name in others]
     if others:
         axes.axvspan(len(methods) - 0.5, len(labels) - 0.5, color="#f0f0f0", lw=0, zorder=0)

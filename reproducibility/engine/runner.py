@@ -16,7 +16,7 @@ from reproducibility.engine.external import external_methods
 from reproducibility.engine.figure import Figure
 from reproducibility.engine.pictures import save_pictures
 from reproducibility.engine.study import PAPER, Study
-from reproducibility.engine.table import read_table, rows, tidy, write_csv
+from reproducibility.engine.table import PUBLISHED, read_table, rows, tidy, write_csv
 from reproducibility.errors import Failed, NotRun, require
 
 logger = logging.getLogger(__name__)
@@ -124,6 +124,8 @@ def _save(figure: Figure, study: Study, dataset: str, table: pd.DataFrame | None
         write_csv(pd.concat([frame for part in parts for frame in part if len(frame)]), table_path)
         whole = read_table(table_path)
     caption = caption_of(figure, study, records)
+    if (whole["kind"] == PUBLISHED).any():
+        caption += " White diamonds mark published values (of a box, the median)."
     with atomic_path(record_path) as draft:
         draft.write_text(json.dumps({"caption": caption, "datasets": records}, indent=1))
     write_csv(scores.compare(figure, study.profile, whole[whole["dataset"].isin(done)], records), folder / "scores.csv")

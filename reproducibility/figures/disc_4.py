@@ -69,7 +69,8 @@ def draw(figure: SubFigure, table: pd.DataFrame) -> None:
     last.set_title("S4  CMD")
 
 
-_SPREAD = "SPREAD"
+_SPREAD = "2.5 standard deviations, over five draws of PBMC's input, of the noisiest of these scores"
+_COUNT = Tolerance(0.01, "three standard deviations of the number of genes selected in a draw of PBMC", relative=True)
 
 FIGURE = Figure(
     paper="DISC",
@@ -78,7 +79,7 @@ FIGURE = Figure(
     caption=(
         "Against the full-depth counts at their positive entries, on the genes selected in five draws, averaged over "
         "the repeats that were imputed. CMD is the correlation matrix distance, with its standard error. "
-        "Lower MAE and CMD are better. The published marks in a to c are medians."
+        "Lower MAE and CMD are better."
     ),
     datasets=("MELANOMA", "SSCORTEX", "CBMC", "PBMC"),
     stand_ins={"pbmc3k": "PBMC", "zeisel": "SSCORTEX"},
@@ -87,8 +88,8 @@ FIGURE = Figure(
     draw=draw,
     size=(12, 3.4),
     tolerances={
-        "*_n_*": Tolerance(0.03, _SPREAD, relative=True),
-        "genes_compared": Tolerance(0.03, _SPREAD, relative=True),
+        "*_n_*": _COUNT,
+        "genes_compared": _COUNT,
         "MAE_*": Tolerance(0.01, _SPREAD, "lower"),
         "*_correlation_*": Tolerance(0.01, _SPREAD, "higher"),
         "CMD_mean": Tolerance(0.008, "three standard deviations of the five published repeats of PBMC", "lower"),
