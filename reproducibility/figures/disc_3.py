@@ -1,0 +1,192 @@
+"""DISC Figures 3, S2 and S3: the distributions of single genes and of gene pairs, against FISH."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
+from matplotlib.figure import SubFigure
+from scipy import stats
+
+from reproducibility.analyses.density import bandwidth_of, density
+from reproducibility.datasets.dataset import Dataset
+from reproducibility.engine import plots
+from reproducibility.engine.figure import Figure, Tolerance
+from reproducibility.engine.inputs import Imputation, Input
+from reproducibility.engine.study import Study
+from reproducibility.engine.table import POINT, SCORE, Table, rows
+from reproducibility.errors import NotRun
+from reproducibility.methods import OBSERVED
+from reproducibility.metrics.fish import FishReference, gini
+
+_FISH = "FISH"
+_PAPERS_PAIR = "WNT5A-SOX10"
+_ITEMISED = "MELANOMA"  # its published numbers go gene by gene and pair by pair
+_GRID = 200
+
+
+def compute(study: Study, dataset: Dataset) -> Table:
+    given = Input(dataset.name, dataset.cells, dataset.min_cells)
+    reference, table = _reference(dataset, given), Table()
+    fish, genes = reference.fish, reference.fish.columns
+
+    def values_of(result: Imputation) -> pd.DataFrame:
+        return pd.DataFrame(result.values(dataset.cells.var_names.get_indexer(genes)), columns=genes)
+
+    raw = reference.pair_distances(values_of(Imputation(given)))
+    example = _PAPERS_PAIR if _PAPERS_PAIR in raw else raw.sort_values().index[len(raw) // 2]
+    pair = reference.pairs[example]
+    table.score("3d", _FISH, "shared_genes", len(genes))
+    table.score("3d", _FISH, "gene_pairs", len(raw))
+    table.score("3b", _FISH, f"cells[{example}]", len(fish[pair].dropna()))
+    _add_distributions(table, _FISH, fish[pair], fish)
+    if dataset.name == _ITEMISED:
+        _itemise(table, "3a", _FISH, "gini", fish.apply(gini))
+
+    for method, result in study.impute(given).items():
+        values = values_of(result)
+        distances = raw if method == OBSERVED else reference.pair_distances(values)
+        table.points("3a", method, "gini", item=genes, x=fish.apply(gini), y=values.apply(gini))
+        table.score("3b", method, f"FF[{example}]", distances[example])
+        table.score("3c", method, "gini_RMSE", reference.gini_error(values))
+        table.score("3d", method, "FF_mean_over_pairs", distances.mean())
+        table.score("3d", method, "FF_standard_error", distances.sem())
+        table.score("3e", method, "CMD_vs_FISH", reference.correlation_distance(values))
+        _add_distributions(table, method, reference.rescaled(values)[pair], fish)
+        if method == OBSERVED:
+            _itemise(table, "3a", method, "zero_percent", 100 * (values[pair] == 0).mean())
+        else:
+            _compare_with_raw(table, method, distances, raw)
+        if dataset.name == _ITEMISED:
+            _itemise(table, "3a", method, "gini", values.apply(gini))
+            _itemise(table, "S3", method, "FF", distances)
+    return table
+
+
+def _reference(dataset: Dataset, given: Input) -> FishReference:
+    """FISH, cut to the genes that pass gene selection."""
+    fish = pd.DataFrame() if dataset.fish is None else dataset.fish.dropna(axis=1, how="all")
+    reference = FishReference(fish.loc[:, fish.columns.isin(dataset.cells.var_names[given.selected])])
+    if not reference.pairs:
+        raise NotRun("it needs two selected genes that FISH measured in the same cells")
+    return reference
+
+
+def _itemise(table: Table, panel: str, method: str, metric: str, values: pd.Series) -> None:
+    for name, value in values.items():
+        table.score(panel, method, f"{metric}[{name}]", value)
+
+
+def _add_distributions(table: Table, method: str, pair: pd.DataFrame, fish: pd.DataFrame) -> None:
+    """The two genes' joint distribution, and the density of each with the bandwidth that suits FISH."""
+    points, cells = np.unique(pair.dropna().round().to_numpy(), axis=0, return_counts=True)
+    table.points("3b", method, "share_of_cells", x=points[:, 0], y=points[:, 1], value=cells / cells.sum())
+    for gene, values in pair.items():
+        measured = fish[gene].dropna().to_numpy()
+        width = bandwidth_of(measured)
+        grid = np.linspace(0, np.percentile(measured, 98) + 3 * width, _GRID)
+        table.points("S2", method, "density", item=gene, x=grid, value=density(values.dropna().to_numpy(), grid, width))
+
+
+def _compare_with_raw(table: Table, method: str, distances: pd.Series, raw: pd.Series) -> None:
+    lower = int((distances < raw).sum())
+    p = stats.ttest_rel(distances, raw, alternative="less").pvalue if (distances - raw).std() > 0 else np.nan
+    table.points("S3", method, "FF", item=raw.index, x=raw, y=distances)
+    table.score("S3", method, "pairs_with_FF_below_raw", lower)
+    table.score("S3", method, "paired_t_p", p)
+    evidence = f"lower in {lower} of {len(raw)} pairs; one-sided paired t test, p = {p:.2g}"
+    table.claim("S3", method, "Gene pairs are closer to FISH than before imputation", p < 0.05, evidence)
+
+
+def draw(figure: SubFigure, table: pd.DataFrame) -> None:
+    top, middle, bottom = figure.subfigures(3, 1, height_ratios=[1.15, 0.85, 1])
+    ginis, errors, distances, correlations = plots.panels(top, 1, 4)[0]
+    _against_diagonal(ginis, rows(table, kind=POINT, metric="gini"), 14)
+    ginis.set(title="a  Gini coefficient of each gene", xlabel="FISH", ylabel="sequenced or imputed")
+    plots.bars(errors, rows(table, panel="3c"), "gini_RMSE")
+    errors.set_title("c  RMSE of Gini coefficients")
+    standard_errors = rows(table, kind=SCORE, metric="FF_standard_error").set_index("method")["value"]
+    plots.bars(distances, table, "FF_mean_over_pairs", standard_errors)
+    distances.set_title("d  FF distance of gene pairs")
+    plots.bars(correlations, table, "CMD_vs_FISH")
+    correlations.set_title("e  CMD")
+
+    curves = rows(table, kind=POINT, panel="S2")
+    genes = list(curves["item"].unique())
+    _draw_joint(middle, table, genes)
+    *density_axes, pairs = plots.panels(bottom, 1, 3)[0]
+    for axes, gene in zip(density_axes, genes, strict=True):
+        for method, curve in rows(curves, item=gene).groupby("method", sort=False):
+            style = {"lw": 2, "ls": "--", "zorder": 3} if method == _FISH else {"lw": 1.2}
+            axes.plot(curve["x"], curve["value"], color=plots.colour(method), label=method, **style)
+        axes.set(title=f"S2  {gene}", xlabel="count, rescaled to the mean of FISH", ylabel="density")
+        axes.legend()
+    _against_diagonal(pairs, rows(table, kind=POINT, panel="S3"), 5)
+    pairs.set(title="S3  FF distance of each gene pair", xlabel="before imputation", ylabel="after imputation")
+
+
+def _against_diagonal(axes: Axes, points: pd.DataFrame, size: float) -> None:
+    axes.plot([0, 1], [0, 1], color="black", lw=0.6, ls=":")
+    for method, part in points.groupby("method", sort=False):
+        axes.scatter(part["x"], part["y"], size, color=plots.colour(method), lw=0, alpha=0.75, label=method)
+    if len(points):
+        axes.legend(handletextpad=0, markerscale=(20 / size) ** 0.5)
+
+
+def _draw_joint(figure: SubFigure, table: pd.DataFrame, genes: list[str]) -> None:
+    points = rows(table, kind=POINT, panel="3b")
+    methods, limits = points["method"].unique(), np.log1p(points[["x", "y"]].max().clip(lower=1).to_numpy())
+    distances = rows(table, kind=SCORE, panel="3b").set_index("method")["value"]
+    line, shades = plots.panels(figure, 1, len(methods), sharex=True, sharey=True)[0], LogNorm(1e-4, 1)
+    ticks = np.array([0, 3, 10, 30, 100, 300, 1000, 10_000])
+    for axes, method in zip(line, methods, strict=True):
+        part = rows(points, method=method)
+        axes.set_xticks(np.log1p(ticks), ticks)
+        axes.set_yticks(np.log1p(ticks), ticks)
+        *_, mesh = axes.hist2d(
+            *np.log1p(part[["x", "y"]].clip(lower=0).to_numpy().T),
+            bins=[_count_edges(limit) for limit in limits],
+            weights=part["value"],
+            norm=shades,
+            cmap="magma_r",
+            rasterized=True,
+        )
+        axes.set(title="b  FISH" if method == _FISH else f"{method}, FF {distances[method]:.2f}", xlabel=genes[0])
+    line[0].set_ylabel(genes[1])
+    figure.colorbar(mesh, ax=line, label="share of cells", format="%g", pad=0.01, fraction=0.02).minorticks_off()
+
+
+def _count_edges(limit: float) -> np.ndarray:
+    """Bins of ln(1 + count) up to `limit`, none of which falls between two integers."""
+    return np.log1p(np.r_[-0.3, np.unique(np.round(np.expm1(np.linspace(0, limit, 30)))) + 0.5])
+
+
+_GINI = "the paper, its draft and its stored results give DISC's RMSE as 0.14, 0.146 and 0.148"
+_FF = "twice the published standard error of DISC's mean over pairs"
+_CHOSEN = "chosen, as no repeats were published"
+
+FIGURE = Figure(
+    paper="DISC",
+    numbers=("3", "S2", "S3"),
+    title="Gene distributions against FISH",
+    caption=(
+        "On the genes that FISH measured and gene selection keeps, without library-size normalisation. FF is the "
+        "Fasano-Franceschini distance of a gene pair's joint distribution from FISH's, once each gene has FISH's mean "
+        "and is rounded; d shows its mean and standard error. CMD is the correlation matrix distance. Lower is better "
+        "in c to e. b and S2 show WNT5A and SOX10, or else the pair with the median FF before imputation."
+    ),
+    datasets=("MELANOMA", "SSCORTEX"),
+    stand_ins={"osmfish": "SSCORTEX"},
+    quick=("sim-droplets",),
+    compute=compute,
+    draw=draw,
+    size=(12, 8.4),
+    tolerances={
+        "gini_RMSE": Tolerance(0.01, _GINI, "lower"),
+        "gini[*": Tolerance(0.03, _CHOSEN),
+        "zero_percent[*": Tolerance(0.005, "the rounding of the published value"),
+        "FF_standard_error": Tolerance(0.1, _CHOSEN, relative=True),
+        "FF*": Tolerance(0.03, _FF, "lower"),
+        "CMD_vs_FISH": Tolerance(0.01, _CHOSEN, "lower"),
+        "pairs_with_FF_below_raw": Tolerance(1, "the paper says 75 and its stored results 76", "higher"),
+    },
+)

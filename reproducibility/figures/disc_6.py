@@ -1,0 +1,152 @@
+"""DISC Figures 6, S9 and S10: differential expression between cell lines, against bulk and against chance."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import SubFigure
+
+from reproducibility.analyses.bulk import bulk_degs, types_with_bulk
+from reproducibility.analyses.expression import log_normalise, wilcoxon
+from reproducibility.analyses.hurdle import hurdle
+from reproducibility.datasets.dataset import Dataset
+from reproducibility.engine import plots
+from reproducibility.engine.figure import Figure, Tolerance
+from reproducibility.engine.inputs import Imputation, Input
+from reproducibility.engine.study import Study
+from reproducibility.engine.table import POINT, SCORE, Table, rows
+from reproducibility.errors import NotRun
+from reproducibility.methods import OBSERVED
+from reproducibility.metrics import degs
+
+_NULL_LINES = ("293T", "A549")  # the paper's; elsewhere, the line with the most cells
+_NULL_PAIRS = "null_size_pairs"
+
+
+@dataclass(frozen=True)
+class _Test:
+    name: str  # in the published numbers
+    title: str
+    run: degs.Test
+    panel: str
+    interval_panel: str
+
+
+def _tests(dataset: str) -> list[_Test]:
+    return [
+        _Test("MAST", "hurdle test", hurdle, "6a" if dataset == "JURKAT_293T" else "6b", "6c"),
+        _Test("wilcoxon", "Wilcoxon test", wilcoxon, "S9", "S10"),
+    ]
+
+
+@dataclass(frozen=True)
+class _Contrast:
+    """Two lines, with what all methods are scored against."""
+
+    cells: list[np.ndarray]
+    is_true: np.ndarray  # of each selected gene: is it a bulk DEG?
+    intervals: np.ndarray  # of each selected gene, by its fold change before imputation
+
+
+def compute(study: Study, dataset: Dataset) -> Table:
+    given, lines, table = Input(dataset.name, dataset.cells, dataset.min_cells), types_with_bulk(dataset), Table()
+    members = {line: np.flatnonzero(dataset.cells.obs["cell_type"] == line) for line in lines}
+    raw, contrasts = log_normalise(Imputation(given).values()), {}
+    for pair in combinations(sorted(lines), 2):
+        cells, is_true = [members[line] for line in pair], Imputation(given).genes.isin(bulk_degs(dataset.bulk, *pair))
+        contrasts["-".join(pair)] = _Contrast(cells, is_true, degs.fold_change_intervals(raw[cells[0]], raw[cells[1]]))
+
+    tests, null_line = _tests(dataset.name), next((line for line in lines if line in _NULL_LINES), lines[0])
+    null_groups = degs.null_groups(members[null_line])
+    table.score(tests[0].panel, "all", f"{_NULL_PAIRS}[{null_line}]", len(null_groups))
+    if missing := len(degs.NULL_SIZES) - len(null_groups):
+        reason = NotRun(f"{null_line} has only {len(members[null_line])} cells")
+        study.leave_out(f"the null test at {missing} of its {len(degs.NULL_SIZES)} pairs of sizes", reason)
+
+    before = {test.name: _overlaps(raw, contrasts, test) for test in tests}
+    interval_size = np.mean([(contrast.intervals > 0).sum() for contrast in contrasts.values()]) / degs.INTERVALS
+    for method, result in study.impute(given).items():
+        logged = log_normalise(result.values())
+        for test in tests:
+            overall, by_interval = before[test.name] if method == OBSERVED else _overlaps(logged, contrasts, test)
+            table.score(test.panel, method, f"DEG_overlap_{test.name}", overall.mean())
+            table.points(test.panel, method, "overlap", item=overall.index, value=overall)
+            table.points(test.interval_panel, method, "overlap", x=by_interval.index, value=by_interval)
+            _add_false_degs(table, method, logged, null_groups, test)
+            if method != OBSERVED:
+                improved = (by_interval > before[test.name][1] + 1e-9).sum()
+                table.score(test.interval_panel, method, f"intervals_improved_of_{degs.INTERVALS}", improved)
+                table.score(test.interval_panel, method, "genes_per_interval", interval_size)
+    return table
+
+
+def _overlaps(logged: np.ndarray, contrasts: dict[str, _Contrast], test: _Test) -> tuple[pd.Series, pd.Series]:
+    """The overlap for each pair of lines, and for each interval as the mean over those pairs."""
+    overall, by_interval = {}, []
+    for name, contrast in contrasts.items():
+        genes = degs.ranked_genes(logged[contrast.cells[0]], logged[contrast.cells[1]], test.run)
+        overall[name] = degs.overlap(contrast.is_true[genes.index[genes["detected"]]])
+        by_interval.append(degs.interval_overlaps(contrast.is_true[genes.index], contrast.intervals[genes.index]))
+    return pd.Series(overall), pd.DataFrame(by_interval, columns=range(1, degs.INTERVALS + 1)).mean()
+
+
+def _add_false_degs(table: Table, method: str, logged: np.ndarray, groups: list[list[np.ndarray]], test: _Test) -> None:
+    if groups:
+        counts = [degs.count_false_degs(degs.ranked_genes(logged[a], logged[b], test.run)) for a, b in groups]
+        table.score(test.panel, method, f"false_DEGs_{test.name}", np.mean(counts))
+        table.points(test.panel, method, "false_DEGs", item=[f"{len(a)}-{len(b)}" for a, b in groups], value=counts)
+
+
+def draw(figure: SubFigure, table: pd.DataFrame) -> None:
+    null = rows(table, kind=SCORE, method="all").iloc[0]
+    null_line = null["metric"].removeprefix(f"{_NULL_PAIRS}[")[:-1]
+    grid = plots.panels(figure, 2, 3, width_ratios=[1, 1, 1.3])
+    for (overlaps, false, intervals), test in zip(grid, _tests(null["dataset"]), strict=True):
+        points = rows(table, kind=POINT, panel=test.panel)
+        errors = rows(points, metric="overlap").groupby("method")["value"].sem()
+        plots.bars(overlaps, table, f"DEG_overlap_{test.name}", errors)
+        overlaps.set(title=f"{test.panel}  Overlap with bulk, {test.title}", ylabel="share of top genes")
+        plots.bars(false, table, f"false_DEGs_{test.name}")
+        false.bar_label(false.containers[0], fmt="%.1f", padding=2, fontsize=7)
+        sizes = f"mean of {null['value']:.0f} of the {len(degs.NULL_SIZES)} pairs of sizes"
+        false.set(title=f"{test.panel}  False DEGs in {null_line}", ylabel=f"genes,\n{sizes}", ymargin=0.1)
+        _draw_intervals(intervals, rows(table, kind=POINT, panel=test.interval_panel))
+        intervals.set_title(f"{test.interval_panel}  Overlap by fold change, {test.title}")
+
+
+def _draw_intervals(axes: Axes, points: pd.DataFrame) -> None:
+    for method, curve in points.groupby("method", sort=False):
+        axes.plot(curve["x"], curve["value"], "o-", color=plots.colour(method), lw=1.2, ms=3, label=method)
+    axes.set(xlabel="decile of fold change before imputation, from the largest", ylabel="share of top genes")
+    axes.set_xticks(range(1, degs.INTERVALS + 1))
+    axes.legend()
+
+
+_CHOSEN = "chosen, as no repeats were published"
+
+FIGURE = Figure(
+    paper="DISC",
+    numbers=("6", "S9", "S10"),
+    title="Differential expression",
+    caption=(
+        "The overlap is the share of bulk DEGs among the top 10 to 1,000 genes (10 to 100 within a decile), averaged "
+        "over pairs of lines, with its standard error. False DEGs are found between two random groups of 10, 50, 100 "
+        "or 500 cells of one line; sizes that the line cannot supply are left out. This package's voom and moderated "
+        "t test, with statsmodels' lowess, stand in for limma; its hurdle and Wilcoxon tests for MAST and Seurat."
+    ),
+    datasets=("JURKAT_293T", "10X_5CL"),
+    stand_ins={"mixology": "10X_5CL"},
+    quick=("sim-droplets",),
+    compute=compute,
+    draw=draw,
+    size=(12, 6),
+    tolerances={
+        "DEG_overlap_*": Tolerance(0.02, _CHOSEN, "higher"),
+        "false_DEGs_*": Tolerance(5, f"{_CHOSEN}; the cells drawn are not the authors'", "lower"),
+        "intervals_improved_*": Tolerance(1, _CHOSEN, "higher"),
+        "genes_per_interval": Tolerance(0.01, _CHOSEN, relative=True),
+    },
+    needs=("statsmodels",),
+)
