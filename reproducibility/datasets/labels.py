@@ -63,7 +63,7 @@ def keep_listed_cells(data: AnnData, path: Path, column: str) -> AnnData:
 
 def _in_order_of(data: AnnData, values: pd.Series, path: Path) -> np.ndarray:
     """Missing for the cells that are not listed. Seurat drops the -1 of 10x barcodes, so it plays no part."""
-    listed, cells = (names.astype(str).str.removesuffix("-1") for names in (values.index, data.obs_names))
+    listed, cells = (names.astype(str).str.strip().str.removesuffix("-1") for names in (values.index, data.obs_names))
     if listed.has_duplicates:
         raise InputError(f"{path} lists the cell {listed[listed.duplicated()][0]!r} twice")
     if not cells.isin(listed).any():

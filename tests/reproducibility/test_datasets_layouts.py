@@ -298,7 +298,7 @@ def test_retina_joins_clusters_into_types(tmp_path):
         tmp_path / "GSE63472_P14Retina_merged_digital_expression.txt.gz", table(values, cells, GENES[:3], "\t", "gene")
     )
     assert types_of(load_dataset("RETINA", tmp_path).cells) == [None] * 5
-    clusters = "".join(f"{cells[at]}\t{cluster}\n" for at, cluster in ((4, 39), (0, 3), (1, 23), (3, 24)))
+    clusters = "".join(f"{cells[at]} \t{cluster}\r\n" for at, cluster in ((4, 39), (0, 3), (1, 23), (3, 24)))
     write(tmp_path / "retina_clusteridentities.txt", clusters)
     dataset = load_dataset("RETINA", tmp_path)
     assert_cells(dataset, values)
