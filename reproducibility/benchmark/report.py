@@ -1,0 +1,71 @@
+"""A benchmark's files, the page of all benchmarks in an output folder, and the table in the terminal."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from rich.console import Console
+from rich.table import Table
+
+from disc.io import atomic_path
+from reproducibility.benchmark.measures import EXPLANATIONS, MEASURES
+from reproducibility.benchmark.picture import CAPTION, save_picture
+from reproducibility.benchmark.ranking import by_method, findings, ranked_table
+from reproducibility.engine import page
+from reproducibility.engine.scores import COLUMNS, collect_scores, read_scores
+from reproducibility.engine.table import write_csv
+
+
+def write_results(folder: Path, scores: pd.DataFrame, record: dict[str, Any]) -> None:
+    """`scores` has the columns `method`, `metric` and `value`."""
+    tests = scores["metric"].map(lambda metric: MEASURES[metric].test)
+    rows = scores.assign(figure=tests, dataset=record["name"], profile="benchmark").reindex(columns=COLUMNS)
+    save_picture(folder, _heading(record), by_method(scores))
+    with atomic_path(folder / "record.json") as draft:
+        draft.write_text(json.dumps(record, indent=1))
+    write_csv(rows, folder / "scores.csv")
+
+
+def write_page(out_dir: Path) -> Path:
+    folders = sorted(path.parent for path in out_dir.glob("benchmark/*/scores.csv"))
+    records = {folder: json.loads((folder / "record.json").read_bytes()) for folder in folders}
+    body = [page.contents({folder.name: _heading(record) for folder, record in records.items()})] if folders[1:] else []
+    for folder, record in records.items():
+        body += _section(folder, record)
+    body.append(page.element("h2", "How to read the scores"))
+    body.append(page.table(pd.DataFrame(EXPLANATIONS.items(), columns=["Test", "Meaning"])))
+    collect_scores(out_dir)
+    page.write_page(path := out_dir / "benchmark.html", "Does imputation help?", body)
+    return path
+
+
+def print_ranking(folder: Path) -> None:
+    wide = by_method(read_scores(folder / "scores.csv"))
+    ranked = ranked_table(wide).drop(columns="Rank")
+    table = Table(*ranked.columns, box=None, padding=(0, 1, 0, 0))
+    table.columns[0].no_wrap = True
+    for row in ranked.itertuples(index=False):
+        table.add_row(*(cell if isinstance(cell, str) else "" if pd.isna(cell) else f"{cell:.4g}" for cell in row))
+    Console(markup=False, emoji=False, highlight=False).print(table, "", *findings(wide), sep="\n")
+
+
+def _heading(record: dict[str, Any]) -> str:
+    return "{} ({:,} cells x {:,} genes)".format(record["name"], *record["shape"])
+
+
+def _section(folder: Path, record: dict[str, Any]) -> Iterator[str]:
+    wide = by_method(read_scores(folder / "scores.csv"))
+    yield page.element("h2", _heading(record), folder.name)
+    yield page.table(ranked_table(wide))
+    yield from (page.element("p", line) for line in findings(wide))
+    yield page.picture(folder / "figure.png", CAPTION)
+    yield page.element("h3", "All scores")
+    described = [(MEASURES[name].test, MEASURES[name].title, MEASURES[name].better) for name in wide]
+    legend = pd.DataFrame(described, wide.columns, ["Test", "Score", "Better"])
+    yield page.table(pd.concat([legend, wide.T], axis=1))
+    yield page.element("p", " ".join(record["notes"]))
+    if record["left_out"]:
+        yield page.table(pd.DataFrame(record["left_out"].items(), columns=["Not run", "Reason"]))
+    yield page.folded("Seeds, settings and versions", page.element("pre", json.dumps(record, indent=1)))

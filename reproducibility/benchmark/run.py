@@ -1,0 +1,146 @@
+"""A whole benchmark: check everything, impute and score each experiment, report, and save."""
+
+import argparse
+import logging
+import re
+from dataclasses import dataclass, field, replace
+from importlib.util import find_spec
+from pathlib import Path
+
+import pandas as pd
+
+from disc.io import InputError, open_from_arguments, result_path
+from disc.io.text import plain_name
+from reproducibility.benchmark import experiments, report
+from reproducibility.benchmark.data import Sample, draw_sample, whole_input
+from reproducibility.benchmark.measures import NULL
+from reproducibility.benchmark.ranking import BASELINES
+from reproducibility.benchmark.saving import check_target, save_imputation
+from reproducibility.engine.cache import versions
+from reproducibility.engine.external import external_methods
+from reproducibility.engine.inputs import Imputation, Input
+from reproducibility.engine.study import PAPER, Study
+from reproducibility.errors import Failed, NotRun, require
+from reproducibility.methods import METHODS
+from reproducibility.options import study_from
+from sdimpute.labels import resolve_labels
+
+logger = logging.getLogger(__name__)
+
+_LONGEST_NAME = 60
+
+
+@dataclass
+class _Benchmark:
+    """Collects the scores, and what was left out of which part."""
+
+    study: Study
+    notes: list[str]
+    rows: list[tuple[str, str, float]] = field(default_factory=list)
+    left_out: dict[str, NotRun] = field(default_factory=dict)
+
+    def impute(self, given: Input, methods: list[str]) -> dict[str, Imputation]:
+        study = replace(self.study, left_out={})
+        results = study.impute(given, methods=methods)
+        self.left_out |= {f"{method} on {given.label}": reason for method, reason in study.left_out.items()}
+        return results
+
+    def run(self, experiment: experiments.Experiment, methods: list[str]) -> list[str]:
+        """Score `methods`, and return those that could run."""
+        logger.info(experiment.description)
+        self.notes.append(experiment.description)
+        results = self.impute(experiment.given, methods)
+        for method, result in results.items():
+            self.rows += [(method, *score) for score in experiment.score(result).items()]
+        return list(results)
+
+
+def run_benchmark(args: argparse.Namespace) -> None:
+    _check_options(args)
+    name = _name_of(args)
+    folder = args.out_dir / "benchmark" / re.sub(r"^\.|[^\w.-]", "_", name)
+    args.methods = [*BASELINES, *(args.methods or _default_methods(args.out_dir)), *(args.save or ())]
+    with study_from(args, replace(PAPER, training_cells=args.training_cells)) as study:
+        if args.training_cells and not any(METHODS[one].trains for one in study.methods if one in METHODS):
+            raise InputError("--training-cells would do nothing: name disc or scvi in --methods")
+        to_save = [method for method in study.methods if method.lower() in map(str.lower, args.save or ())]
+        targets = {method: folder / f"{method}{result_path(args).suffix}" for method in to_save}
+        for path in targets.values():
+            check_target(path, args.dataset, args.overwrite)
+        with open_from_arguments(args) as counts:
+            sample = draw_sample(
+                name,
+                counts,
+                None if args.labels is None else resolve_labels(counts, args.labels),
+                args.sample_cells,
+                args.sample_genes,
+                round_anything=args.allow_transformed,
+                imputes_rare_genes=args.open_problems,
+            )
+            whole = whole_input(name, counts) if targets else None
+            benchmark = _score(study, sample, args.open_problems)
+            _report(benchmark, sample, folder, args)
+            if whole is not None:
+                for method, result in benchmark.impute(whole, to_save).items():
+                    save_imputation(targets.pop(method), counts, method, result)
+                    logger.info("Saved %s", folder / f"{method}{result_path(args).suffix}")
+    failed = [what for what, reason in benchmark.left_out.items() if isinstance(reason, Failed)]
+    if failed := failed + [f"saving {method}" for method in targets]:
+        raise ChildProcessError(f"the rest was made, but these failed: {'; '.join(failed)}")
+
+
+def _check_options(args: argparse.Namespace) -> None:
+    if not args.save and (args.format or args.overwrite):
+        raise InputError("--format and --overwrite apply to the matrix that --save METHOD writes; add that")
+    try:
+        require("skmisc", "reproduce")
+    except NotRun as reason:
+        raise InputError(str(reason)) from None
+
+
+def _name_of(args: argparse.Namespace) -> str:
+    if args.name is None:
+        return Path(plain_name(args.dataset.resolve())).stem.strip()[:_LONGEST_NAME] or "counts"
+    if not 0 < len(args.name.strip()) <= _LONGEST_NAME:
+        raise InputError(f"--name must have from 1 to {_LONGEST_NAME} characters")
+    return args.name.strip()
+
+
+def _default_methods(out_dir: Path) -> list[str]:
+    """Those that take seconds."""
+    logger.info("disc and scvi train for minutes to hours, so they run only when --methods names them.")
+    return ["sdimpute", *(["magic"] if find_spec("magic") else []), *external_methods(out_dir / "external")]
+
+
+def _score(study: Study, sample: Sample, open_problems: bool) -> _Benchmark:
+    for note in sample.notes:
+        logger.warning(note)
+    benchmark = _Benchmark(study, list(sample.notes))
+    if study.profile.training_cells:
+        benchmark.notes.append(f"Networks were trained on at most {study.profile.training_cells:,} cells.")
+    methods = benchmark.run(experiments.half_depth(sample), list(study.methods))
+    try:
+        benchmark.run(experiments.null_test(sample), methods)
+    except NotRun as reason:
+        study.leave_out(f"The {NULL}", reason)
+        benchmark.left_out[NULL] = reason
+    if open_problems:
+        benchmark.run(experiments.open_problems(sample), methods)
+    return benchmark
+
+
+def _report(benchmark: _Benchmark, sample: Sample, folder: Path, args: argparse.Namespace) -> None:
+    record = {
+        "name": sample.full.label,
+        "file": args.dataset.resolve().name,
+        "shape": sample.full.data.shape,
+        "fingerprint": sample.full.fingerprint,
+        "notes": benchmark.notes,
+        "left_out": {what: str(reason) for what, reason in benchmark.left_out.items()},
+        "versions": versions(),
+        "imputations": benchmark.study.imputations,
+    }
+    report.write_results(folder, pd.DataFrame(benchmark.rows, columns=["method", "metric", "value"]).dropna(), record)
+    path = report.write_page(args.out_dir)
+    report.print_ranking(folder)
+    logger.info("Scores: %s\nPage: %s", args.out_dir / "scores.csv", path)

@@ -1,0 +1,28 @@
+"""A method's imputation of the whole file, for the user to take."""
+
+from pathlib import Path
+
+import numpy as np
+
+from disc.io import Block, Counts, FileResult, InputError
+from disc.io.limits import block_cells
+from reproducibility.engine.inputs import Imputation
+
+
+def check_target(path: Path, dataset: Path, overwrite: bool) -> None:
+    if not path.exists():
+        return
+    if dataset.resolve().is_relative_to(path.resolve()):
+        raise InputError(f"writing {path} would replace the input; choose another --name or --out-dir")
+    if not overwrite:
+        raise InputError(f"{path} exists; pass --overwrite to replace it, or choose another --name or --out-dir")
+
+
+def save_imputation(path: Path, counts: Counts, method: str, result: Imputation) -> None:
+    """With the annotations of `counts`. Genes that were not imputed keep their counts."""
+    cells, genes = np.arange(counts.shape[0]), np.arange(counts.shape[1])
+    step = 16 * block_cells(len(genes))
+    with FileResult(path, counts, method) as file:
+        for start in range(0, len(cells), step):
+            file.append(Block(result.values(genes, cells[start : start + step])))
+        file.annotate(var={f"{method}_imputed": np.isin(genes, result.input.imputed)})
