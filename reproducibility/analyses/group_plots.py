@@ -1,0 +1,90 @@
+"""Plots of several methods by cell type. Their rows in a table stay few, whatever the size of the data."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.cbook import boxplot_stats
+from matplotlib.figure import SubFigure
+from matplotlib.patches import Patch
+
+from reproducibility.analyses.embedding import sample_cells
+from reproducibility.engine import plots
+from reproducibility.engine.table import POINT, SCORE, Table, rows
+
+_BOX_PARTS = ["whislo", "q1", "med", "q3", "whishi"]
+_EMBEDDED_CELLS, _SILHOUETTE_CELLS = 20_000, 3_000
+
+
+def add_box(table: Table, panel: str, method: str, metric: str, group: str, values: np.ndarray) -> None:
+    if len(values):
+        box = boxplot_stats(values)[0]
+        table.points(panel, method, metric, group=group, item=_BOX_PARTS, value=[box[part] for part in _BOX_PARTS])
+
+
+def draw_boxes(axes: Axes, points: pd.DataFrame) -> None:
+    """The rows of `add_box`: the methods side by side within each group."""
+    places, width = side_by_side(axes, points)
+    for (group, method), box in points.groupby(["group", "method"]):
+        axes.bxp(
+            [dict(zip(box["item"], box["value"], strict=True))],
+            [places[group, method]],
+            widths=0.85 * width,
+            patch_artist=True,
+            showfliers=False,
+            manage_ticks=False,
+            boxprops={"facecolor": plots.colour(method), "edgecolor": plots.colour(method)},
+            whiskerprops={"color": plots.colour(method), "linewidth": 0.8},
+            capprops={"color": plots.colour(method), "linewidth": 0.8},
+            medianprops={"color": "black", "linewidth": 0.8},
+        )
+
+
+def draw_bars(axes: Axes, points: pd.DataFrame, **style: object) -> None:
+    """One `value` for each group and method."""
+    places, width = side_by_side(axes, points)
+    look: dict = {"color": [plots.colour(method) for method in points["method"]]} | style
+    positions = [places[key] for key in zip(points["group"], points["method"], strict=True)]
+    axes.bar(positions, points["value"], 0.9 * width, **look)
+
+
+def side_by_side(axes: Axes, points: pd.DataFrame) -> tuple[dict[tuple[str, str], float], float]:
+    """Name the groups on the x axis. Gives the place of each group and method, and the width of a place."""
+    groups, methods = points["group"].unique(), points["method"].unique()
+    crowded = sum(map(len, groups)) > 22
+    axes.set_xticks(range(len(groups)), groups, rotation=35 * crowded, ha="right" if crowded else "center")
+    axes.set_xlim(-0.5, max(len(groups), 1) - 0.5)
+    width = 0.8 / max(len(methods), 1)
+    offsets = dict(zip(methods, (np.arange(len(methods)) + 0.5) * width - 0.4, strict=True))
+    return {(group, method): at + offsets[method] for at, group in enumerate(groups) for method in methods}, width
+
+
+def method_legend(figure: SubFigure, methods: Iterable[str]) -> None:
+    patches = [Patch(color=plots.colour(method), label=method) for method in methods]
+    figure.legend(handles=patches, loc="upper right", ncols=len(patches), borderaxespad=0.2)
+
+
+def add_embedding(table: Table, panel: str, method: str, kind: str, places: np.ndarray, types: pd.Categorical) -> None:
+    """`places` is cells x 2. Its score is the mean silhouette of the types in the picture."""
+    from sklearn.metrics import silhouette_score
+
+    silhouette = silhouette_score(places, types.codes, sample_size=_SILHOUETTE_CELLS, random_state=0)
+    table.score(panel, method, f"{kind}_silhouette", silhouette)
+    shown = sample_cells(len(places), _EMBEDDED_CELLS)
+    shown = shown[np.argsort(types.codes[shown], kind="stable")]
+    table.points(panel, method, kind, group=np.asarray(types)[shown], x=places[shown, 0], y=places[shown, 1])
+
+
+def draw_embeddings(line: np.ndarray, table: pd.DataFrame, kind: str, legend: bool = True) -> None:
+    """The rows of `add_embedding`, in one of the axes of `line` for each method."""
+    scores = rows(table, kind=SCORE, metric=f"{kind}_silhouette")
+    for axes, score in zip(line, scores.itertuples(), strict=True):
+        points = rows(table, kind=POINT, metric=kind, method=score.method)
+        plots.scatter_groups(axes, points, points["group"].unique())
+        names = ("PC 1", "PC 2") if kind == "PCA" else (f"{kind} 1", f"{kind} 2")
+        axes.set(title=f"{score.panel}  {score.method}\nsilhouette {score.value:.2f}", xlabel=names[0])
+        line[0].set_ylabel(names[1])
+    if legend:
+        for handle in line[-1].legend(loc="center left", bbox_to_anchor=(1, 0.5), handletextpad=0).legend_handles:
+            handle.set_sizes([18])

@@ -1,0 +1,63 @@
+"""SDImpute Figures 4 and S10 to S15: the cell types of real data, by PCA and t-SNE."""
+
+import pandas as pd
+from matplotlib.figure import SubFigure
+
+from reproducibility.analyses.embedding import tsne
+from reproducibility.analyses.group_plots import add_embedding, draw_embeddings
+from reproducibility.analyses.sdimpute_experiment import (
+    COMPONENTS,
+    STAND_INS,
+    UNLABELLED_CLUSTERS,
+    Experiment,
+    coordinates,
+)
+from reproducibility.datasets.dataset import Dataset
+from reproducibility.engine import plots
+from reproducibility.engine.figure import Figure
+from reproducibility.engine.study import Study
+from reproducibility.engine.table import Table
+
+_PANELS = {
+    "Camp": "4A, S10",
+    "Romanov": "4B, S11",
+    "Chu Time Course": "S12",
+    "Chu Cell Type": "S13",
+    "Brain 9k": "S14",
+    "Trapnell": "S15",
+}
+
+
+def compute(study: Study, dataset: Dataset) -> Table:
+    experiment, table = Experiment.of(dataset), Table()
+    panel = _PANELS.get(experiment.paper_dataset, "4")
+    for method, result in experiment.impute(study).items():
+        components = coordinates(result.values())
+        add_embedding(table, panel, method, "PCA", components[:, :2], experiment.types)
+        add_embedding(table, panel, method, "t-SNE", tsne(components, 0), experiment.types)
+    return table
+
+
+def draw(figure: SubFigure, table: pd.DataFrame) -> None:
+    count = len(plots.methods_of(table))
+    axes = plots.panels(figure, 1, 2 * count)[0]
+    draw_embeddings(axes[:count], table, "PCA", legend=False)
+    draw_embeddings(axes[count:], table, "t-SNE")
+
+
+FIGURE = Figure(
+    paper="SDImpute",
+    numbers=("4", *(f"S{number}" for number in range(10, 16))),
+    title="Cell types of real data",
+    caption=(
+        f"The first two principal components of the log-normalised values, and scikit-learn's t-SNE of {COMPONENTS}. "
+        "The paper shows the first for Camp and the second for the other data. The silhouette is that of the types "
+        f"in the picture. Unlabelled data is coloured by {UNLABELLED_CLUSTERS} k-means clusters of the input."
+    ),
+    datasets=tuple(_PANELS),
+    stand_ins=STAND_INS,
+    quick=("sim-plates",),
+    compute=compute,
+    draw=draw,
+    size=(15, 2.4),
+)
