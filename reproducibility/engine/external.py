@@ -1,6 +1,7 @@
 """Methods that run elsewhere: the input goes out as a file, and the result comes back as one."""
 
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 import h5py
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from disc.io import Block, FileResult, InputError, atomic_path, open_counts
+from disc.io import Block, Counts, FileResult, InputError, atomic_path, open_counts
 from disc.io.errors import listing
 from reproducibility.engine.inputs import VALUES, Input
 from reproducibility.errors import NotRun
@@ -49,11 +50,7 @@ def find_result(given: Input, method_folder: Path) -> Path:
 def import_result(source: Path, given: Input, target: Path) -> None:
     """Check that `source` is a result for this input, and store it with cells and genes in the input's order."""
     cells, genes = given.data.obs_names, given.data.var_names[given.imputed]
-    with open_counts(source, layer=_layer_of(source), allow_transformed=True) as counts:
-        rows, columns = counts.cell_names, counts.gene_names
-    # A table does not say which way it lies, but the names do.
-    turned = _positions(columns, cells).max() >= 0 > _positions(rows, cells).max()
-    with open_counts(source, layer=_layer_of(source), allow_transformed=True, cells_in_rows=turned or None) as counts:
+    with _opened_by_cell(source, cells) as counts:
         found = []
         for kind, names, wanted in (("cells", counts.cell_names, cells), ("genes", counts.gene_names, genes)):
             found.append(_positions(names, wanted))
@@ -66,6 +63,18 @@ def import_result(source: Path, given: Input, target: Path) -> None:
             for block in ordered.blocks():
                 stored[done : done + block.shape[0]] = block[:, found[1]].toarray()
                 done += block.shape[0]
+
+
+def _opened_by_cell(source: Path, cells: pd.Index) -> Counts:
+    """The input's names tell which way the matrix lies."""
+    opened = partial(open_counts, source, layer=_layer_of(source), allow_transformed=True)
+    usual = source.suffix.lower() in (".h5ad", ".zarr")
+    counts = opened(cells_in_rows=usual)
+    as_cells, as_genes = (np.sum(_positions(names, cells) >= 0) for names in (counts.cell_names, counts.gene_names))
+    if as_cells >= as_genes:
+        return counts
+    counts.close()
+    return opened(cells_in_rows=not usual)
 
 
 def _layer_of(source: Path) -> str | None:
