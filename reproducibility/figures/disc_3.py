@@ -98,7 +98,7 @@ def _compare_with_raw(table: Table, method: str, distances: pd.Series, raw: pd.S
 
 
 def draw(figure: SubFigure, table: pd.DataFrame) -> None:
-    top, middle, bottom = figure.subfigures(3, 1, height_ratios=[1.15, 0.85, 1])
+    top, middle, bottom = figure.subfigures(3, 1, squeeze=False, height_ratios=[1.15, 0.85, 1])[:, 0]
     ginis, errors, distances, correlations = plots.panels(top, 1, 4)[0]
     _against_diagonal(ginis, rows(table, kind=POINT, metric="gini"), 14)
     ginis.set(title="a  Gini coefficient of each gene", xlabel="FISH", ylabel="sequenced or imputed")
@@ -122,6 +122,7 @@ def draw(figure: SubFigure, table: pd.DataFrame) -> None:
         axes.legend()
     _against_diagonal(pairs, rows(table, kind=POINT, panel="S3"), 5)
     pairs.set(title="S3  FF distance of each gene pair", xlabel="before imputation", ylabel="after imputation")
+    pairs.set_visible(bool(pairs.collections))  # it needs an imputation
 
 
 def _against_diagonal(axes: Axes, points: pd.DataFrame, size: float) -> None:

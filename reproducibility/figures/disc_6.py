@@ -95,7 +95,7 @@ def _overlaps(logged: np.ndarray, contrasts: dict[str, _Contrast], test: _Test) 
 def _add_false_degs(table: Table, method: str, logged: np.ndarray, groups: list[list[np.ndarray]], test: _Test) -> None:
     if groups:
         counts = [degs.count_false_degs(degs.ranked_genes(logged[a], logged[b], test.run)) for a, b in groups]
-        table.score(test.panel, method, f"false_DEGs_{test.name}", np.mean(counts))
+        table.score(test.panel, method, f"false_DEGs_{test.name}", sum(counts) / len(counts))
         table.points(test.panel, method, "false_DEGs", item=[f"{len(a)}-{len(b)}" for a, b in groups], value=counts)
 
 
@@ -110,8 +110,10 @@ def draw(figure: SubFigure, table: pd.DataFrame) -> None:
         overlaps.set(title=f"{test.panel}  Overlap with bulk, {test.title}", ylabel="share of top genes")
         plots.bars(false, table, f"false_DEGs_{test.name}")
         false.bar_label(false.containers[0], fmt="%.1f", padding=2, fontsize=7)
-        sizes = f"mean of {null['value']:.0f} of the {len(degs.NULL_SIZES)} pairs of sizes"
-        false.set(title=f"{test.panel}  False DEGs in {null_line}", ylabel=f"genes,\n{sizes}", ymargin=0.1)
+        sizes = f"{null['value']:.0f} of the {len(degs.NULL_SIZES)} pairs of sizes"
+        false.set(
+            title=f"{test.panel}  False DEGs in {null_line}, at {sizes}", ylabel="mean number of genes", ymargin=0.1
+        )
         _draw_intervals(intervals, rows(table, kind=POINT, panel=test.interval_panel))
         intervals.set_title(f"{test.interval_panel}  Overlap by fold change, {test.title}")
 

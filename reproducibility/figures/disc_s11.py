@@ -17,6 +17,7 @@ from reproducibility.methods import FULL_DEPTH
 from reproducibility.metrics.trajectory import HAEMATOPOIESIS, Hierarchy, score_order
 
 _SHARE, _GAP = "correct_pair_fraction", "mean_level_gap_of_misordered_pairs"
+_REACHED = "share_of_cells_joined_to_root"
 _LABELLED_FROM_BULK = "BONE_MARROW"
 
 
@@ -40,6 +41,7 @@ def compute(study: Study, dataset: Dataset) -> Table:
         table.score("S11", method, _GAP, best.mean_gap)
         table.score("S11", method, "pairs_sharing_a_lineage", best.pairs)
         table.score("S11", method, "roots_tried", len(scores))
+        table.score("S11", method, _REACHED, np.isfinite(pseudotimes[root]).mean())
         table.points("S11", method, "diffusion_map", group=types, x=embedding[:, 0], y=embedding[:, 1])
         table.points("S11", method, "root", x=embedding[root, 0], y=embedding[root, 1])
         ranks = pd.Series(pseudotimes[root]).rank(pct=True).groupby(types).median()
@@ -51,13 +53,15 @@ def compute(study: Study, dataset: Dataset) -> Table:
 def draw(figure: SubFigure, table: pd.DataFrame) -> None:
     ranks = rows(table, kind=POINT, metric="median_rank")
     methods, types = ranks["method"].unique(), ranks["group"].unique()
-    top, bottom = figure.subfigures(2, 1, height_ratios=[0.8, 1])
+    top, bottom = figure.subfigures(2, 1, squeeze=False, height_ratios=[0.8, 1])[:, 0]
     maps = plots.panels(top, 1, len(methods))[0]
     for axes, method in zip(maps, methods, strict=True):
         plots.scatter_groups(axes, rows(table, metric="diffusion_map", method=method), types)
         root = rows(table, metric="root", method=method)
         axes.plot(root["x"], root["y"], "*", color="black", ms=8, mfc="none", label="best root")
-        axes.set(title=method, xlabel="diffusion component 1")
+        reached = rows(table, metric=_REACHED, method=method)["value"].iloc[0]
+        title = method if reached == 1 else f"{method}\n{reached:.0%} of cells joined to the root"
+        axes.set(title=title, xlabel="diffusion component 1")
     maps[0].set_ylabel("diffusion component 2")
     legend = maps[-1].legend(loc="center left", bbox_to_anchor=(1, 0.5), handletextpad=0, labelspacing=0.25)
     for handle in legend.legend_handles[:-1]:

@@ -38,7 +38,7 @@ def _profile(result: Imputation, cells: np.ndarray | None = None) -> pd.Series:
 def draw(figure: SubFigure, table: pd.DataFrame) -> None:
     metrics = rows(table, kind=SCORE, panel="S8A")["metric"].unique()
     lines = [metric.partition("[")[2][:-1] for metric in metrics]
-    titles = [*(f"A  {line}, imputed alone" for line in lines), f"B  {' minus '.join(lines)}, imputed jointly"]
+    titles = [*(f"S8A  {line}, imputed alone" for line in lines), f"S8B  {' minus '.join(lines)}, imputed jointly"]
     line = plots.panels(figure, 1, 3, sharey=True)[0]
     for axes, metric, title in zip(line, [*metrics, _DIFFERENCE], titles, strict=True):
         plots.bars(axes, table, metric)
