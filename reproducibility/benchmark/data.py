@@ -58,9 +58,9 @@ def draw_sample(
     if not (splittable := totals >= 2).all():
         notes.append(f"Left out {np.sum(~splittable):,} cells with fewer than 2 counts, which cannot be split.")
         matrix, cells = matrix[splittable], cells[splittable]
-    if (usable := np.sum((matrix >= 2).getnnz(axis=0) >= _FEWEST_CELLS)) < _FEWEST_GENES:
+    if (usable := _usable_genes(matrix)) < _FEWEST_GENES:
         raise InputError(
-            f"too little data to benchmark: it takes {_FEWEST_GENES} genes that have 2 or more counts in "
+            f"too little data to benchmark: it takes {_FEWEST_GENES} genes that vary and have 2 or more counts in "
             f"{_FEWEST_CELLS} cells, and these {len(cells):,} cells have {usable} such genes"
         )
     if labels is not None:
@@ -100,6 +100,12 @@ def _check_size(cells: int, seen: np.ndarray, min_cells: int, advice: str) -> No
             f"{cells:,} cells x {genes:,} expressed genes with {positives:,} positive values is past the benchmark's "
             f"limits of {MAX_ENTRIES:,} entries and {MAX_POSITIVES:,} positive values; {advice}"
         )
+
+
+def _usable_genes(matrix: sparse.csr_matrix) -> int:
+    """How many are all but sure to be selected in every draw, and can be ranked by their variance."""
+    common = matrix[:, (matrix >= 2).getnnz(axis=0) >= _FEWEST_CELLS]
+    return (common.max(axis=0) > common.min(axis=0)).nnz if common.nnz else 0
 
 
 def _round_in_place(matrix: sparse.csr_matrix, round_anything: bool) -> list[str]:

@@ -23,7 +23,8 @@ MEASURES = {
     "gene_correlation_median": Measure(DOWN_SAMPLING, "Gene correlation", "higher"),
     "cell_correlation_median": Measure(DOWN_SAMPLING, "Cell correlation", "higher"),
     "CMD_mean": Measure(DOWN_SAMPLING, "CMD", "lower"),
-    "false_positive_rate": Measure(NULL, "False-positive rate", "lower"),
+    "false_positive_rate": Measure(NULL, "False positive rate", "lower"),
+    "false_marker_rate": Measure(NULL, "False marker rate", "lower", plotted=False),
     "false_correlation_rate": Measure(NULL, "Falsely correlated pairs", "lower"),
     "false_correlation_mean": Measure(NULL, "Mean |r| of null pairs", "lower", plotted=False),
     "label_accuracy": Measure(SEPARATION, "Label accuracy", "higher"),
@@ -55,7 +56,7 @@ EXPLANATIONS = {
     NULL: (
         "Genes that do not differ between two similar groups of cells are shuffled and then imputed. The rates are the "
         "shares of these genes that now differ between the groups, and of their pairs that are now correlated, after "
-        "Bonferroni's correction. All such findings are false."
+        "Bonferroni's correction. All such findings are false. A false marker also has a log fold change above 0.25."
     ),
     SEPARATION: (
         "The share of cells whose nearest neighbours vote for their own label, and the labels' silhouette, on the "

@@ -12,11 +12,10 @@ from reproducibility.engine import plots
 from reproducibility.engine.pictures import save_pictures
 from reproducibility.methods import OBSERVED
 
-CAPTION = (
-    "Methods in the order of their held-out deviance. The dashed line is the input (observed); no axis starts at 0."
-)
+CAPTION = "Methods in the order of their rank. The dashed line is the input (observed); axes need not start at 0."
 
 _COLUMNS = 4
+_BACKING = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
 
 
 def save_picture(folder: Path, heading: str, wide: pd.DataFrame) -> None:
@@ -49,7 +48,9 @@ def _dots(axes: Axes, values: pd.Series) -> None:
             axes.plot(value, position, "o", ms=5, color=plots.colour(method))
             offset, side = (-5, "right") if value > middle else (5, "left")
             place = {"textcoords": "offset points", "ha": side, "va": "center"}
-            axes.annotate(f"{value:.4g}", (value, position), (offset, 0), fontsize=6.5, **place)
+            axes.annotate(
+                f"{value:.4g}", (value, position), (offset, 0), fontsize=6.5, bbox=_BACKING, zorder=1.5, **place
+            )
     axes.margins(x=0.07)
     axes.locator_params(axis="x", nbins=4)
     axes.ticklabel_format(axis="x", useOffset=False)

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from reproducibility.benchmark.measures import DOWN_SAMPLING, MEASURES
+from reproducibility.benchmark.measures import DOWN_SAMPLING, MEASURES, NULL
 from reproducibility.methods import OBSERVED
 
 GENE_MEANS = "gene-means"
@@ -14,7 +14,8 @@ _FALSE_SIGNAL = 0.01  # a rate that is this much above the input's is worth a wa
 def by_method(scores: pd.DataFrame) -> pd.DataFrame:
     """Methods x metrics, from long rows; the best predictor of the held-out molecules comes first."""
     wide = scores.pivot(index="method", columns="metric", values="value").sort_values("held_out_deviance")
-    return wide[[metric for metric in MEASURES if metric in wide]]
+    rates = {metric: 4 for metric, measure in MEASURES.items() if measure.test == NULL}  # to be read as decimals
+    return wide[[metric for metric in MEASURES if metric in wide]].round(rates)
 
 
 def ranked_table(wide: pd.DataFrame) -> pd.DataFrame:

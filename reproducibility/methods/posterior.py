@@ -16,7 +16,7 @@ from reproducibility.methods.gene_means import margins
 _COMPONENTS, _VARIABLE_GENES, _NEIGHBOURS = 30, 2_000, 30
 _ANCHORS = 20_000  # neighbours are sought among this many random cells, so that time is linear in the rest
 _MOST_TRUST = 0.95  # in the neighbours; the gene's mean keeps every rate above 0
-_LEAST_DISPERSION, _MOST_DISPERSION = 0.02, 3
+_LEAST_DISPERSION = 0.02
 _BLOCK_ENTRIES = 500_000
 _TINY = np.finfo(np.float32).tiny
 
@@ -55,7 +55,7 @@ def _update(counts: np.ndarray, rates: np.ndarray) -> np.ndarray:
     errors = rates - counts
     excess, squares = (np.sum(values, axis=0, dtype=float) for values in (errors**2 - rates, rates**2))
     # The fewer counts a gene has, the less a high estimate can be believed.
-    dispersions = np.clip(excess / (squares + _TINY), _LEAST_DISPERSION, _MOST_DISPERSION * (1 + counts.mean(axis=0)))
+    dispersions = np.clip(excess / (squares + _TINY), _LEAST_DISPERSION, 1 + counts.mean(axis=0))
     # Real expression has heavier tails than a Gamma, so no count moves by more than its own standard error.
     limits = np.sqrt(counts + 0.5)
     return np.clip(errors / (1 + dispersions.astype(np.float32) * rates), -limits, limits)

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse, stats
 from scipy.spatial.distance import pdist
 
-from reproducibility.analyses.expression import log_normalise, wilcoxon
+from reproducibility.analyses.expression import log_fold_change, log_normalise, wilcoxon
 from reproducibility.errors import NotRun
 
 MAX_CELLS_PER_TYPE, MAX_GENES = 400, 1_000  # so that the slowest method takes minutes
@@ -19,6 +19,7 @@ MAX_CELLS_PER_TYPE, MAX_GENES = 400, 1_000  # so that the slowest method takes m
 _MIN_SHARE = 0.05  # of all cells, for a type and for a gene's detection
 _MIN_CELLS_PER_TYPE = _MIN_NULL_GENES = 10
 _NULL_P, _ALPHA = 0.2, 0.05
+_MARKER_LOG_FOLD_CHANGE = 0.25
 _ROUNDING = 1e-5  # a range of log values below this is float32's rounding
 
 
@@ -59,13 +60,16 @@ class NullTest:
         cells, n_null = len(imputed), int(self.is_null.sum())
         logged, pairs = log_normalise(imputed)[:, self.is_null], n_null * (n_null - 1) // 2
         logged = logged[:, varying_genes(logged)].astype(float)
-        p_values = correlations = np.empty(0)
+        p_values = changes = correlations = np.empty(0)
         if logged.shape[1]:
-            p_values = wilcoxon(logged[self.in_first_type], logged[~self.in_first_type])
+            groups = logged[self.in_first_type], logged[~self.in_first_type]
+            p_values, changes = wilcoxon(*groups), np.abs(log_fold_change(*groups))
             correlations = np.abs(1 - pdist(logged.T, "correlation"))
+        significant = p_values < _ALPHA / len(self.is_null)
         critical = stats.t.isf(_ALPHA / pairs / 2, cells - 2)
         return {
-            "false_positive_rate": np.sum(p_values < _ALPHA / len(self.is_null)) / n_null,
+            "false_positive_rate": significant.sum() / n_null,
+            "false_marker_rate": np.sum(significant & (changes > _MARKER_LOG_FOLD_CHANGE)) / n_null,
             "false_correlation_rate": np.sum(correlations > critical / np.sqrt(critical**2 + cells - 2)) / pairs,
             "false_correlation_mean": correlations.sum() / pairs,
         }

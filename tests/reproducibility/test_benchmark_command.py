@@ -178,6 +178,11 @@ def test_expected_counts_are_rounded_and_empty_cells_left_out(cells):
     assert [note.split()[0] for note in sample.notes] == ["Rounded", "Left"]
 
 
+def test_counts_that_do_not_vary_are_refused():
+    with pytest.raises(InputError, match="too little data"):
+        sample_of(np.full((30, 12), 6))
+
+
 def test_normalised_values_are_refused_unless_allowed(cells):
     values = cells.X.toarray()
     per_million = 1e6 * values / values.sum(axis=1, keepdims=True)

@@ -138,6 +138,7 @@ def test_smoothing_makes_false_signal_and_the_input_does_not():
     for rate in ("false_positive_rate", "false_correlation_rate"):
         assert plain[rate] < 0.01
         assert smoothed[rate] > 0.05
+    assert 0 < smoothed["false_marker_rate"] < smoothed["false_positive_rate"]
     assert plain["false_correlation_mean"] == pytest.approx(np.sqrt(2 / np.pi / 200), rel=0.15)  # by chance
 
 
