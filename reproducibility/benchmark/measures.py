@@ -34,12 +34,10 @@ MEASURES = {
     "runtime_h": Measure(COST, "Hours", "lower", plotted=False),  # the DISC paper's unit
     "peak_RAM_GB": Measure(COST, "Peak memory, GB", "lower"),
     "open_problems_MSE": Measure(OPEN_PROBLEMS, "Open Problems MSE", "lower"),
-    "open_problems_poisson_as_coded": Measure(OPEN_PROBLEMS, "Open Problems Poisson, as coded", "lower"),
-    "open_problems_poisson_loss": Measure(OPEN_PROBLEMS, "Open Problems Poisson, true", "lower"),
+    "open_problems_poisson_as_coded": Measure(OPEN_PROBLEMS, "Open Problems coded loss", "lower"),
+    "open_problems_poisson_loss": Measure(OPEN_PROBLEMS, "Open Problems true loss", "lower"),
     "open_problems_MSE_scaled": Measure(OPEN_PROBLEMS, "Scaled MSE", "higher", plotted=False),
-    "open_problems_poisson_as_coded_scaled": Measure(
-        OPEN_PROBLEMS, "Scaled Poisson, as coded", "higher", plotted=False
-    ),
+    "open_problems_poisson_as_coded_scaled": Measure(OPEN_PROBLEMS, "Scaled coded loss", "higher", plotted=False),
     "open_problems_score": Measure(OPEN_PROBLEMS, "Open Problems score", "higher"),
 }
 
@@ -65,7 +63,7 @@ EXPLANATIONS = {
     CALIBRATION: "Over the imputed genes. Far from 1, the output can no longer be read as counts.",
     COST: "Of the half-depth imputation, in a process of its own, from its start to its result on disk.",
     OPEN_PROBLEMS: (
-        "The denoising task of Open Problems: 90% of the molecules are imputed and 10% held out. Its Poisson term, as "
+        "The denoising task of Open Problems: 90% of the molecules are imputed and 10% held out. Its Poisson loss, as "
         "coded, has its arguments swapped and rewards shrinking the output, and so does half of its score."
     ),
 }

@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -47,7 +48,7 @@ def _dots(axes: Axes, values: pd.Series) -> None:
         if pd.notna(value):
             axes.plot(value, position, "o", ms=5, color=plots.colour(method))
             offset, side = (-5, "right") if value > middle else (5, "left")
-            place = {"textcoords": "offset points", "ha": side, "va": "center"}
+            place: dict[str, Any] = {"textcoords": "offset points", "ha": side, "va": "center"}
             axes.annotate(
                 f"{value:.4g}", (value, position), (offset, 0), fontsize=6.5, bbox=_BACKING, zorder=1.5, **place
             )

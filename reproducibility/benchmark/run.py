@@ -61,7 +61,7 @@ def run_benchmark(args: argparse.Namespace) -> None:
     folder = args.out_dir / "benchmark" / re.sub(r"^\.|[^\w.-]", "_", name)
     args.methods = [*BASELINES, *(args.methods or _default_methods(args.out_dir)), *(args.save or ())]
     with study_from(args, replace(PAPER, training_cells=args.training_cells)) as study:
-        if args.training_cells and not any(METHODS[one].trains for one in study.methods if one in METHODS):
+        if args.training_cells and not _trains(study):
             raise InputError("--training-cells would do nothing: name disc or scvi in --methods")
         to_save = [method for method in study.methods if method.lower() in map(str.lower, args.save or ())]
         targets = {method: folder / f"{method}{result_path(args).suffix}" for method in to_save}
@@ -82,8 +82,8 @@ def run_benchmark(args: argparse.Namespace) -> None:
             _report(benchmark, sample, folder, args)
             if whole is not None:
                 for method, result in benchmark.impute(whole, to_save).items():
-                    save_imputation(targets.pop(method), counts, method, result)
-                    logger.info("Saved %s", folder / f"{method}{result_path(args).suffix}")
+                    save_imputation(targets[method], counts, method, result)
+                    logger.info("Saved %s", targets.pop(method))
     failed = [what for what, reason in benchmark.left_out.items() if isinstance(reason, Failed)]
     if failed := failed + [f"saving {method}" for method in targets]:
         raise ChildProcessError(f"the rest was made, but these failed: {'; '.join(failed)}")
@@ -108,16 +108,21 @@ def _name_of(args: argparse.Namespace) -> str:
 
 def _default_methods(out_dir: Path) -> list[str]:
     """Those that take seconds."""
-    logger.info("disc and scvi train for minutes to hours, so they run only when --methods names them.")
     return ["sdimpute", *(["magic"] if find_spec("magic") else []), *external_methods(out_dir / "external")]
+
+
+def _trains(study: Study) -> bool:
+    return any(METHODS[method].trains for method in study.methods if method in METHODS)
 
 
 def _score(study: Study, sample: Sample, open_problems: bool) -> _Benchmark:
     for note in sample.notes:
         logger.warning(note)
     benchmark = _Benchmark(study, list(sample.notes))
-    if study.profile.training_cells:
-        benchmark.notes.append(f"Networks were trained on at most {study.profile.training_cells:,} cells.")
+    if not _trains(study):
+        logger.info("disc and scvi train for minutes to hours, so they run only when --methods names them.")
+    elif study.profile.training_cells:
+        benchmark.notes.append(f"Training was ended after {study.profile.training_cells:,} cells had been shown.")
     methods = benchmark.run(experiments.half_depth(sample), list(study.methods))
     try:
         benchmark.run(experiments.null_test(sample), methods)
