@@ -1,5 +1,6 @@
 """DISC through its command line, which streams the data and carries on from its checkpoints."""
 
+import logging
 import shutil
 from pathlib import Path
 
@@ -24,6 +25,7 @@ def impute_file(task: Task, folder: Path) -> None:
         "max-cells": task.settings.get("training_cells"),
     }
     words = [f"--{flag}={value}" for flag, value in flags.items() if value is not None]
+    logging.getLogger("disc").addFilter(lambda line: str(work) not in line.getMessage())  # those files will go
     cli.run(cli.build_parser().parse_args([*words, "--allow-transformed", "--resume"]))
     written = work / "result" / "imputation.h5ad"
     with h5py.File(written, "r+") as file:

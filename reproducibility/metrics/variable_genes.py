@@ -1,27 +1,36 @@
 """Seurat's "vst" ranking of variable genes."""
 
+from contextlib import suppress
+
 import numpy as np
 from scipy import sparse
 
 _BLOCK_ENTRIES = 4_000_000
+_FEWEST_FOR_LOESS = 20
 
 
 def rank_variable_genes(counts: np.ndarray | sparse.csr_matrix) -> np.ndarray:
     """Columns of cells x genes from the most to the least variable; constant genes are left out."""
-    from skmisc.loess import loess
-
     mean, variance = _moments(counts, np.full(counts.shape[1], np.inf))
     varying = np.flatnonzero(variance > 1e-12 * mean**2)
     log_mean, log_variance = np.log10(mean[varying]), np.log10(variance[varying])
-    try:
-        trend = loess(log_mean, log_variance, span=0.3)
-        trend.fit()
-        fitted = trend.outputs.fitted_values
-    except ValueError:  # too few different means for a local fit
-        fitted = np.polyval(np.linalg.lstsq(np.vander(log_mean, 3), log_variance, rcond=None)[0], log_mean)
+    fitted = _trend(log_mean, log_variance)
     caps = np.full(counts.shape[1], np.inf)
     caps[varying] = mean[varying] + np.sqrt(10**fitted * counts.shape[0])  # z is at most the root of the cells
     return varying[np.argsort(-_moments(counts, caps)[1][varying] / 10**fitted, kind="stable")]
+
+
+def _trend(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Loess; one parabola for all where the different x are too few for local ones."""
+    from skmisc.loess import loess
+
+    if len(np.unique(x)) >= _FEWEST_FOR_LOESS:  # with none, it crashes the process
+        with suppress(ValueError):
+            trend = loess(x, y, span=0.3)
+            trend.fit()
+            return trend.outputs.fitted_values
+    powers = np.vander(x, 3)
+    return powers @ np.linalg.lstsq(powers, y, rcond=None)[0]
 
 
 def _moments(counts: np.ndarray | sparse.csr_matrix, caps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -52,6 +52,12 @@ def test_the_variable_genes_are_scanpys(counts):
     assert set(recovery.rank_variable_genes(counts)[:30]) == set(np.flatnonzero(table["highly_variable"]))
 
 
+@pytest.mark.parametrize("varying", [0, 1, 5])
+def test_variable_genes_are_ranked_however_few_vary(counts, varying):
+    few = np.c_[np.ones((120, 3)), counts[:, counts.any(axis=0)][:, :varying]]
+    assert sorted(recovery.rank_variable_genes(sparse.csr_matrix(few))) == list(range(3, 3 + varying))
+
+
 def test_the_input_of_pbmc_scores_as_published(shared):
     full = filter_pbmc_cells(anndata.read_h5ad(shared / "data" / "pbmc3k.h5ad"))
     assert (full.n_obs, len(selected_genes(sparse.csr_matrix(full.X)))) == (2638, 8654)
