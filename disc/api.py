@@ -1,8 +1,6 @@
 """The Python interface."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from disc.config_file import read_config_file
-from disc.inference import infer
-from disc.io import Counts, MemoryResult, open_counts, select_genes
+from disc.inference import embed
+from disc.io import MemoryResult, check_destination, select_genes, using_counts
 from disc.job import Job, train_without_resuming
 from disc.plan import load_model
 from disc.reports import round_table
@@ -19,6 +17,8 @@ from disc.settings import resolve_settings
 from disc.trained import TrainedModel
 
 FilePath = str | os.PathLike[str]
+
+KEY = "disc"
 
 
 class NotFittedError(RuntimeError):
@@ -69,7 +69,7 @@ class DISC:
 
     def fit(self, data: Any, *, layer: str | None = None, allow_transformed: bool = False) -> Self:
         """Train on `data`, from the pretrained or loaded weights if there are any. `data` is not changed."""
-        with _opened(data, layer, allow_transformed) as counts:
+        with using_counts(data, layer=layer, allow_transformed=allow_transformed) as counts:
             self._model = train_without_resuming(counts, Job(counts, self._given, self._pretrained).samples[0])
         return self
 
@@ -78,14 +78,15 @@ class DISC:
         data: Any,
         *,
         layer: str | None = None,
-        key_added: str = "disc",
+        key_added: str = KEY,
         copy: bool = False,
         genes: Any = None,
         allow_transformed: bool = False,
     ) -> Any:
         """Impute without training. Arguments and result are those of `disc.impute`."""
         model = self._fitted()
-        with _opened(data, layer, allow_transformed) as counts:
+        check_destination(data, layer, key_added, {"key_added": key_added != KEY, "copy": copy})
+        with using_counts(data, layer=layer, allow_transformed=allow_transformed) as counts:
             result = MemoryResult(data, counts, key_added, select_genes(counts, genes), copy)
             Job(counts, self._given, model, trains=False).run(result)
             return result.deliver()
@@ -93,9 +94,9 @@ class DISC:
     def embed(self, data: Any, *, layer: str | None = None, allow_transformed: bool = False) -> Any:
         """The compressed features, cells x 50 by default: a DataFrame for a DataFrame, else an array."""
         model = self._fitted()
-        with _opened(data, layer, allow_transformed) as counts:
+        with using_counts(data, layer=layer, allow_transformed=allow_transformed) as counts:
             plan = Job(counts, self._given, model, trains=False).samples[0].plan
-            embedding = np.concatenate([piece.embedding for piece in infer(counts, plan, model.weights)])
+            embedding = embed(counts, plan, model.weights)
         if isinstance(data, pd.DataFrame):
             return pd.DataFrame(embedding, data.index).add_prefix("feature_")
         return embedding
@@ -121,7 +122,7 @@ def impute(
     data: Any,
     *,
     layer: str | None = None,
-    key_added: str = "disc",
+    key_added: str = KEY,
     copy: bool = False,
     batch_key: Any = None,
     genes: Any = None,
@@ -163,17 +164,8 @@ def impute(
         The settings (``params``) and the run's summary.
     """
     model = DISC(**settings)
-    with _opened(data, layer, allow_transformed) as counts:
+    check_destination(data, layer, key_added, {"key_added": key_added != KEY, "copy": copy})
+    with using_counts(data, layer=layer, allow_transformed=allow_transformed) as counts:
         result = MemoryResult(data, counts, key_added, select_genes(counts, genes), copy)
         Job(counts, model._given, model._pretrained, batch_key=batch_key).run(result)
         return result.deliver()
-
-
-@contextmanager
-def _opened(data: Any, layer: str | None, allow_transformed: bool) -> Iterator[Counts]:
-    counts = open_counts(data, layer=layer, allow_transformed=allow_transformed)
-    try:
-        yield counts
-    finally:
-        if counts is not data:
-            counts.close()

@@ -146,7 +146,7 @@ def _working_bytes(job: Job) -> int:
 def _forecast(job: Job) -> None:
     seconds, bound = 0.0, "about"
     for sample in job.samples:
-        with job.counts_of(sample.cells) as counts:
+        with job.counts.sample(sample.cells) as counts:
             seconds += expected_seconds(counts, sample.plan)
         fewest, most = cell_budget(sample.plan.settings, len(sample.plan.training_cells))
         bound = "at least" if sample.plan.trains and fewest < most else bound

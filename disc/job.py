@@ -4,7 +4,6 @@ import gc
 import logging
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -41,7 +40,7 @@ def train_without_resuming(counts: Counts, sample: Sample) -> TrainedModel:
 
 
 class Job:
-    """Making one scans every sample, so that whatever can be refused is refused before any training."""
+    """Making one plans every sample, so that whatever can be refused is refused before any training."""
 
     def __init__(
         self,
@@ -54,7 +53,7 @@ class Job:
         self.counts, self.samples = counts, []
         groups: Mapping[Any, Any] = {None: None} if batch_key is None else split_samples(counts, batch_key)
         for number, (name, cells) in enumerate(groups.items(), 1):
-            with self.counts_of(cells) as part:
+            with counts.sample(cells) as part:
                 try:
                     plan = (
                         plan_training(part, given, pretrained)
@@ -62,6 +61,8 @@ class Job:
                         else plan_application(part, given, pretrained)
                     )
                     require_memory(plan)
+                    if cells is not None:
+                        _ = plan.scan  # for the reports, while the sample is open
                 except InputError as error:
                     raise error if name is None else InputError(f"sample {name!r}: {error}") from None
                 logger.info(
@@ -74,9 +75,6 @@ class Job:
         self.modelled = np.any([sample.plan.modelled for sample in self.samples], axis=0)
         self._outliers = 0
         self._records: list[dict[str, Any]] = []
-
-    def counts_of(self, cells: np.ndarray | None) -> AbstractContextManager[Counts]:
-        return nullcontext(self.counts) if cells is None else self.counts.take(cells)
 
     def run(
         self,
@@ -111,7 +109,7 @@ class Job:
             plan, done = sample.plan, 0
             if sample.name is not None:
                 logger.info("Sample %d of %d, %r", sample.number, len(self.samples), sample.name)
-            with self.counts_of(sample.cells) as counts:
+            with self.counts.sample(sample.cells) as counts:
                 model = trainer(counts, sample) if plan.trains or not plan.pretrained else plan.pretrained
                 gc.collect()  # Keras objects form cycles, and the optimiser's state is twice the weights
                 cells = np.arange(counts.shape[0]) if sample.cells is None else sample.cells

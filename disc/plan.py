@@ -2,8 +2,9 @@
 
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,10 @@ from disc.matching import find_input_genes
 from disc.original_model import read_original_model
 from disc.scaling import Scaler
 from disc.scan import Scan, scan
-from disc.settings import STRUCTURE, Settings, resolve_settings
+from disc.settings import SCALING, STRUCTURE, Settings, resolve_scan_settings, resolve_settings
 from disc.trained import TrainedModel
 
 logger = logging.getLogger(__name__)
-
-_SCALING = ("library_size_factor", "z_score_library_size_factor", "outlier_cutoff", "noise_intensity")
 
 
 @dataclass(frozen=True)
@@ -28,10 +27,15 @@ class Plan:
 
     settings: Settings
     scaler: Scaler
-    scan: Scan
+    scanner: Callable[[], Scan]
     pretrained: TrainedModel | None
     trains: bool
     pretrained_rows: np.ndarray | None = None  # (M,): each gene's row in the starting weights, or -1
+
+    @cached_property
+    def scan(self) -> Scan:
+        """Made on first use, while the counts are open: applying one of our models needs none."""
+        return self.scanner()
 
     @property
     def n_genes(self) -> int:
@@ -40,7 +44,7 @@ class Plan:
     @property
     def modelled(self) -> np.ndarray:
         """A mask over the genes of the data."""
-        return np.isin(np.arange(len(self.scan.totals)), self.scaler.columns)
+        return np.isin(np.arange(len(self.scaler.in_library)), self.scaler.columns)
 
     @property
     def training_cells(self) -> np.ndarray:
@@ -67,31 +71,32 @@ def plan_training(counts: Counts, given: Mapping[str, Any], pretrained: TrainedM
     if pretrained:
         given = _with_fixed_settings(given, pretrained, STRUCTURE)
         found = find_input_genes(pretrained, counts)[pretrained.columns]
-    scanned = scan(counts, resolve_settings(given))
-    columns = scanned.modelled_columns(resolve_settings(given))
+    scan_settings = resolve_scan_settings(given)
+    scanned = scan(counts, scan_settings)
+    columns = scanned.modelled_columns(scan_settings)
     settings = resolve_settings(given, len(columns))
     scaler = Scaler(scanned.statistics(columns), settings, columns, np.ones(counts.shape[1], bool))
     if found is None:
-        return Plan(settings, scaler, scanned, None, trains=True)
+        return Plan(settings, scaler, lambda: scanned, None, trains=True)
     row_of_column = np.full(counts.shape[1], -1)
     row_of_column[found[found >= 0]] = np.flatnonzero(found >= 0)
-    return Plan(settings, scaler, scanned, pretrained, trains=True, pretrained_rows=row_of_column[columns])
+    return Plan(settings, scaler, lambda: scanned, pretrained, trains=True, pretrained_rows=row_of_column[columns])
 
 
 def plan_application(counts: Counts, given: Mapping[str, Any], model: TrainedModel) -> Plan:
     """Our models scale new data as they did their own, so a cell's result depends on nothing else in the file."""
-    fixed = (*STRUCTURE, *_SCALING) if model.statistics else STRUCTURE
+    fixed = (*STRUCTURE, *SCALING) if model.statistics else STRUCTURE
     if model.statistics and given.get("library_size_factor") == model.statistics.size_factor:
         given = {**given, "library_size_factor": model.settings.library_size_factor}
     asked = resolve_settings(_with_fixed_settings(given, model, fixed), len(model.columns))
     settings = replace(model.settings, scan_workers=asked.scan_workers, generator_workers=asked.generator_workers)
     if not model.statistics:
-        settings = replace(settings, **{name: getattr(asked, name) for name in _SCALING if name in given})
+        settings = replace(settings, **{name: getattr(asked, name) for name in SCALING if name in given})
     found = find_input_genes(model, counts)
-    scanned, columns = scan(counts, settings), found[model.columns]
+    scanner, columns = cache(lambda: scan(counts, settings)), found[model.columns]
     in_library = np.isin(np.arange(counts.shape[1]), found) | (model.statistics is None)
-    scaler = Scaler(model.statistics or scanned.statistics(columns), settings, columns, in_library)
-    return Plan(settings, scaler, scanned, model, trains=False)
+    scaler = Scaler(model.statistics or scanner().statistics(columns), settings, columns, in_library)
+    return Plan(settings, scaler, scanner, model, trains=False)
 
 
 def _with_fixed_settings(given: Mapping[str, Any], model: TrainedModel, names: tuple[str, ...]) -> dict[str, Any]:

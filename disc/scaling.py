@@ -44,7 +44,7 @@ class Scaler:
     """Scales blocks of one data set, whose `columns` hold the modelled genes (-1 for a gene that it lacks)."""
 
     def __init__(self, statistics: Statistics, settings: Settings, columns: np.ndarray, in_library: np.ndarray) -> None:
-        self.statistics, self.columns, self._in_library = statistics, columns, in_library
+        self.statistics, self.columns, self.in_library = statistics, columns, in_library
         found = np.flatnonzero(columns >= 0)
         ever_seen = statistics.norm_max > 0
 
@@ -61,7 +61,7 @@ class Scaler:
 
     def __call__(self, block: sparse.csr_matrix) -> Scaled:
         size_factor, columns = self.statistics.size_factor, block.indices.astype(np.intp)
-        library, shares = library_shares(block, self._in_library)
+        library, shares = library_shares(block, self.in_library)
         outliers = shares > self._limit[columns]
         shares *= size_factor
         values = np.log1p(shares, dtype=np.float32)

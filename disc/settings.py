@@ -13,6 +13,9 @@ from disc.io import InputError
 # What a set of weights fixes: a starting model brings its own.
 STRUCTURE = ("depth", "repeat", "dimension_number", "compress_dimension", "output_scale_factor")
 STOPPING_RULE = ("warm_up_cells", "round_number", "training_round_size")
+# What the statistics of a scan depend on, and with the gene filter all that it reads.
+SCALING = ("library_size_factor", "z_score_library_size_factor", "outlier_cutoff", "noise_intensity")
+_SCAN = (*SCALING, "min_expressed_cell", "min_expressed_cell_average_expression", "scan_workers")
 
 _DECIMAL = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
 
@@ -122,10 +125,24 @@ def resolve_settings(given: Mapping[str, Any], n_genes: int | None = None) -> Se
     return Settings(**values)
 
 
+def resolve_scan_settings(given: Mapping[str, Any]) -> Settings:
+    """For the scan that finds M, whose own settings therefore cannot be products with M."""
+    for name in _SCAN:
+        if isinstance(value := given.get(name), str) and "m" in _factors(value):
+            raise InputError(
+                f"{name} cannot be {value!r}: it is needed to find M, the number of modelled genes; give a number"
+            )
+    return resolve_settings(given)
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     known = list(known)
     close = difflib.get_close_matches(name.lower(), known, n=1)
     return f"; did you mean {close[0]!r}?" if close else f"; the choices are {', '.join(known)}"
+
+
+def _factors(product: str) -> list[str]:
+    return [factor.strip() for factor in product.lower().split("*")]
 
 
 def _checked_number(
@@ -133,7 +150,7 @@ def _checked_number(
 ) -> float:
     number = math.nan
     if isinstance(value, str):
-        factors = [factor.strip() for factor in value.lower().split("*")]
+        factors = _factors(value)
         if not all(factor == "m" or _DECIMAL.fullmatch(factor) for factor in factors):
             raise InputError(f"{name} must be a number or a product such as '1.65e-5 * M', not {value!r}")
         number = math.prod((n_genes or 1) if factor == "m" else float(factor) for factor in factors)

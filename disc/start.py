@@ -28,12 +28,15 @@ def starting_weights(counts: Counts, plan: Plan) -> Arrays:
     return weights
 
 
+def zero_weights(settings: Settings, n_genes: int) -> Arrays:
+    return {name: np.zeros(shape, np.float32) for name, shape in weight_shapes(settings, n_genes).items()}
+
+
 def random_weights(settings: Settings, n_genes: int) -> Arrays:
     """The original's start."""
     random = np.random.default_rng([settings.seed, 3])
-    weights = {}
-    for name, shape in weight_shapes(settings, n_genes).items():
-        weights[name] = values = np.zeros(shape, np.float32)
+    weights = zero_weights(settings, n_genes)
+    for name, values in weights.items():
         if name.startswith("kernel"):
             random.random(dtype=np.float32, out=values)
             values -= 0.5

@@ -16,7 +16,7 @@ from disc.forecast import duration
 from disc.io import Counts, progress
 from disc.plan import Plan
 from disc.schedule import History, Round, cell_budget
-from disc.start import starting_weights
+from disc.start import starting_weights, zero_weights
 from disc.trained import TrainedModel
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def train(counts: Counts, plan: Plan, checkpoints: Checkpoints) -> TrainedModel:
     with ExitStack() as stack:
         cells = plan.training_cells
         filled = counts if len(cells) == counts.shape[0] else stack.enter_context(counts.take(cells))
-        learner = new_learner(filled, plan)
+        learner = new_learner(filled, plan, blank=checkpoints.latest.exists())
         history = checkpoints.restore(learner.state)
         if history.steps:
             logger.info("Resuming after %s cells shown", f"{history.cells:,}")
@@ -52,10 +52,13 @@ def train(counts: Counts, plan: Plan, checkpoints: Checkpoints) -> TrainedModel:
     return TrainedModel(settings, genes, columns, learner.arrays(), statistics, counts.has_gene_names, history)
 
 
-def new_learner(counts: Counts, plan: Plan) -> "Learner":
+def new_learner(counts: Counts, plan: Plan, blank: bool = False) -> "Learner":
+    """`blank` leaves the weights at zero, for a checkpoint to fill."""
     # Loading Keras and finding the principal axes each take seconds, so they run side by side.
     with ThreadPoolExecutor(1) as pool:
-        weights = pool.submit(starting_weights, counts, plan)
+        weights = pool.submit(
+            lambda: zero_weights(plan.settings, plan.n_genes) if blank else starting_weights(counts, plan)
+        )
         from disc.network.hardware import tune
         from disc.network.model import build_network
         from disc.network.steps import Learner

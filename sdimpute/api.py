@@ -2,10 +2,9 @@
 
 import os
 from collections.abc import Iterable
-from contextlib import nullcontext
 from typing import Any
 
-from disc.io import InputError, MemoryResult, open_counts, select_genes
+from disc.io import MemoryResult, check_destination, select_genes, using_counts
 from disc.io.readers.memory import is_anndata
 from sdimpute.method import DETAILS
 from sdimpute.run import Run
@@ -108,17 +107,11 @@ def impute(
         log=log,
         seed=seed,
     )
-    if not (isinstance(key_added, str) and key_added):
-        raise InputError(f"key_added= must be a name, not {key_added!r}")
-    for name, is_set in {"details": details, "key_added": key_added != KEY, "copy": copy}.items():
-        if is_set and not is_anndata(data):
-            raise InputError(f"{name}= needs an AnnData to store into; pass anndata.AnnData(data)")
     detail_names = [f"{key_added}_{detail}" for detail in DETAILS]
-    if layer in (key_added, *detail_names) and is_anndata(data):
-        raise InputError(f"the result would replace the input layer {layer!r}; choose another key_added=")
+    options = {"details": details, "key_added": key_added != KEY, "copy": copy}
+    check_destination(data, layer, key_added, options, detail_names)
 
-    counts = open_counts(data, layer=layer, allow_transformed=allow_transformed or not log)
-    with nullcontext() if counts is data else counts:
+    with using_counts(data, layer=layer, allow_transformed=allow_transformed or not log) as counts:
         result = MemoryResult(data, counts, key_added, select_genes(counts, genes), copy)
         Run(counts, settings, labels, batch_key).into(result, details)
         delivered = result.deliver()

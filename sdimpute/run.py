@@ -1,7 +1,7 @@
 """A whole run, for files and for Python alike: check, impute sample by sample, store and summarise."""
 
 import logging
-from contextlib import nullcontext
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from disc.io import Block, Counts, ResultSink, Tally, in_input_order, progress, split_samples
-from disc.io.limits import block_cells
 from sdimpute.census import Census
 from sdimpute.labels import resolve_labels
 from sdimpute.limits import check_contents, check_exact_size
@@ -30,10 +29,14 @@ class Run:
         self._counts, self._settings = counts, settings
         self._labels = None if labels is None else resolve_labels(counts, labels)
         self._batched = batch_key is not None
-        self._samples = split_samples(counts, batch_key) if self._batched else {"": np.arange(counts.shape[0])}
+        self._samples: Mapping[str, np.ndarray | None] = (
+            split_samples(counts, batch_key) if self._batched else {"": None}
+        )
         if not settings.variant.samples_large_data:
             for cells in self._samples.values():
-                check_exact_size(len(cells), None if self._labels is None else self._labels.codes[cells], settings)
+                given = self._labels_of(cells)
+                size = counts.shape[0] if cells is None else len(cells)
+                check_exact_size(size, None if given is None else given.codes, settings)
         if not settings.variant.safeguarded:
             check_contents(Census(counts))
 
@@ -44,19 +47,22 @@ class Run:
         self._ks: list[int] = []
         self._notes: list[str] = []
         for block in in_input_order(self._pieces(output), self._counts.shape[0], scratch):
-            _append(sink, block)
+            layers = {f"{sink.key}_{name}": layer for name, layer in block.layers.items()}
+            sink.append(Block(block.values, layers), selected=True)
         self.blocks = pd.Categorical.from_codes(*pd.factorize(self._block_names, size_hint=max(self._ks) + 1))
         self.summary = self._summarise(output.tally)
         sink.annotate(obs={f"{sink.key}_block": self.blocks}, uns=self.summary)
+
+    def _labels_of(self, cells: np.ndarray | None) -> pd.Categorical | None:
+        return self._labels if self._labels is None or cells is None else self._labels[cells]
 
     def _pieces(self, output: Output) -> Pieces:
         with progress("Imputing", self._counts.shape[0]) as advance:
             for name, cells in self._samples.items():
                 prefix = f"Sample {name}: " if self._batched else ""
-                with self._counts.take(cells) if self._batched else nullcontext(self._counts) as counts:
-                    labels = None if self._labels is None else self._labels[cells]
-                    sample = SampleImputation(Census(counts), labels, self._settings)
-                    self._block_names[cells] = np.asarray(sample.blocks, object)
+                with self._counts.sample(cells) as counts:
+                    sample = SampleImputation(Census(counts), self._labels_of(cells), self._settings)
+                    self._block_names[slice(None) if cells is None else cells] = np.asarray(sample.blocks, object)
                     self._ks.append(len(sample.blocks.categories))
                     logger.info(
                         "%s%s cells x %s genes, K = %d",
@@ -65,7 +71,7 @@ class Run:
                         self._ks[-1],
                     )
                     for members, block in sample.pieces(output):
-                        yield cells[members], block
+                        yield members if cells is None else cells[members], block
                         advance(len(members))
                 for note in sample.notes:
                     self._notes.append(prefix + note)
@@ -89,20 +95,3 @@ class Run:
             "total_ratio": tally.total_ratio,
             "notes": self._notes,
         }
-
-
-def _append(sink: ResultSink, block: Block) -> None:
-    """A sink takes all genes and cuts them itself, whereas `block` holds only those that it keeps."""
-    genes = sink.counts.shape[1]
-
-    def widened(values: np.ndarray) -> np.ndarray:
-        if sink.genes is None:
-            return values
-        wide = np.zeros((len(values), genes), values.dtype)
-        wide[:, sink.genes] = values
-        return wide
-
-    for start in range(0, len(block.values), block_cells(genes)):
-        part = slice(start, start + block_cells(genes))
-        layers = {f"{sink.key}_{name}": widened(layer[part]) for name, layer in block.layers.items()}
-        sink.append(Block(widened(block.values[part]), layers))

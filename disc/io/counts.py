@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from typing import Self
 
 import numpy as np
@@ -80,6 +81,10 @@ class Counts:
             has_gene_names=self.has_gene_names,
             table_of_cells=self.table_of_cells,
         )
+
+    def sample(self, cells: np.ndarray | None) -> AbstractContextManager["Counts"]:
+        """For a ``with`` block: one value of :func:`split_samples`, where None is the whole."""
+        return nullcontext(self) if cells is None else self.take(cells)
 
     def column(self, name: str) -> np.ndarray:
         """One annotation of the cells: a column of ``obs``, or a column attribute of a loom file."""

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -79,6 +79,11 @@ def open_counts(
     except Exception as error:  # the libraries report a damaged file with errors of every type
         reason = " ".join(str(error).split())[:300] or type(error).__name__
         raise InputError(f"{source}: cannot be read; it may be truncated or damaged ({reason})") from error
+
+
+def using_counts(source: Any, **options: Any) -> AbstractContextManager[Counts]:
+    """`open_counts` for a ``with`` block, which leaves a caller's own `Counts` open."""
+    return nullcontext(source) if isinstance(source, Counts) else open_counts(source, **options)
 
 
 def _as_given(source: Source, cells_in_rows: bool | None) -> Source:

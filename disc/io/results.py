@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
@@ -23,6 +23,30 @@ from disc.io.writers.table import CsvFile
 FORMATS = ("loom", "h5ad", "zarr", "csv")
 
 
+def check_destination(
+    data: Any, layer: str | None, key: Any, options: Mapping[str, bool], more_layers: Iterable[str] = ()
+) -> None:
+    """Refuse a call in Python that could not store its result under ``key``, or would lose the input by it.
+
+    ``options`` says which of the keywords that only an AnnData can take were given.
+    """
+    if not (isinstance(key, str) and key):
+        raise InputError(f"key_added= must be a name, not {key!r}")
+    if not is_anndata(data):
+        for name in filter(options.get, options):
+            raise InputError(f"{name}= needs an AnnData to store into; pass anndata.AnnData(data)")
+    elif layer in (key, *more_layers):
+        raise InputError(f"the result would replace the input layer {layer!r}; choose another key_added=")
+
+
+def kept_parts(block: Block, genes: np.ndarray | None) -> dict[Part, np.ndarray]:
+    """The arrays of a block, cut to the columns ``genes``."""
+    if not np.isfinite(block.values).all():
+        raise FloatingPointError("the imputation gave values that are not finite; no result was kept")
+    parts = block.parts().items()
+    return {part: rows if genes is None or part[0] == "obsm" else rows[:, genes] for part, rows in parts}
+
+
 class ResultSink(ABC):
     """Takes the result of imputing ``counts``, to be kept under ``key`` for the columns ``genes``."""
 
@@ -34,15 +58,13 @@ class ResultSink(ABC):
         self._var: dict[str, Any] = {}
         self._uns: dict[str, Any] = {}
 
-    def append(self, block: Block) -> None:
-        """Add the next cells, in the input's order."""
-        cells, genes = self.counts.shape
-        if block.values.shape[1:] != (genes,) or self._cells + len(block.values) > cells:
+    def append(self, block: Block, *, selected: bool = False) -> None:
+        """Add the next cells, in the input's order: with all genes, or if ``selected`` with only ``genes``."""
+        cells, width = self.counts.shape
+        width = len(self.genes) if selected and self.genes is not None else width
+        if block.values.shape[1:] != (width,) or self._cells + len(block.values) > cells:
             raise ValueError(f"a block of shape {block.values.shape} does not fit after cell {self._cells}")
-        if not np.isfinite(block.values).all():
-            raise FloatingPointError("the imputation gave values that are not finite; no result was kept")
-        parts = block.parts().items()
-        self._store({part: rows if part[0] == "obsm" else rows[:, self._columns] for part, rows in parts})
+        self._store(kept_parts(block, None if selected else self.genes))
         self._cells += len(block.values)
 
     def annotate(

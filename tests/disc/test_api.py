@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import disc
-from disc.io import InputError
+from disc.io import InputError, open_counts
 
 
 @pytest.fixture(scope="module")
@@ -57,6 +57,34 @@ def test_layer_key_copy_and_genes(data, fitted, expected):
     assert not data.obsm
     pd.testing.assert_frame_equal(copied.obsm["mine"], expected[["G7", "G3"]])
     assert {"X_mine", "mine"} == set(copied.obsm)
+
+
+def test_the_input_layer_is_never_replaced_and_useless_keywords_are_refused(data, fitted):
+    data.layers["counts"] = data.layers["disc"] = data.X
+    for call in (disc.impute, fitted.impute):
+        for source, keywords, message in [
+            (data, {"layer": "counts", "key_added": "counts"}, "would replace the input layer 'counts'"),
+            (data, {"layer": "disc"}, "would replace the input layer 'disc'"),
+            (data, {"key_added": ""}, "must be a name"),
+            (data.to_df(), {"copy": True}, "copy= needs an AnnData"),
+            (data.to_df(), {"key_added": "mine"}, "key_added= needs an AnnData"),
+        ]:
+            with pytest.raises(InputError, match=message):
+                call(source, **keywords)
+    assert data.layers["counts"] is data.X
+
+
+def test_applying_a_model_makes_no_scan_and_leaves_the_callers_counts_open(data, fitted, expected, monkeypatch):
+    monkeypatch.delattr("disc.plan.scan")
+    with open_counts(data) as counts:
+        np.testing.assert_array_equal(fitted.impute(counts), expected)
+        assert counts.rows(0, 150).nnz == data.X.nnz
+
+
+@pytest.mark.parametrize("name", ["min_expressed_cell", "library_size_factor", "outlier_cutoff", "noise_intensity"])
+def test_a_setting_of_the_scan_cannot_depend_on_the_genes_that_it_finds(data, name):
+    with pytest.raises(InputError, match=f"{name} cannot be .* needed to find M"):
+        disc.impute(data, **{name: "0.5 * M"})
 
 
 def test_each_sample_is_imputed_on_its_own_and_comes_back_in_order(data, small):

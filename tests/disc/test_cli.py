@@ -124,6 +124,14 @@ def test_each_sample_has_its_own_model(files, tmp_path, data):
     np.testing.assert_array_equal(imputed(tmp_path), first)
 
 
+def test_a_saved_model_reports_on_each_sample(finished, files, tmp_path, data):
+    more = "-tr", 0, "--pretrained-model", finished[0] / "models" / "model.h5", "--batch-key", "type"
+    assert main(arguments(files, tmp_path, *more)) == 0
+    with h5py.File(next(tmp_path.glob("samples/1-*/result/running_info.hdf5"))) as file:
+        first_sample = data[data.obs["type"] == data.obs["type"].iloc[0]]
+        np.testing.assert_array_equal(file["library_size"], first_sample.to_df().sum(axis=1))
+
+
 def test_a_dry_run_prints_its_forecast_and_writes_nothing(files, tmp_path, capsys):
     assert main(arguments(files, tmp_path / "out", "--dry-run")) == 0
     printed = capsys.readouterr().out
@@ -198,7 +206,7 @@ def test_a_disk_that_fills_leaves_no_result_but_keeps_the_training(finished, fil
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-def test_a_run_resumed_after_ctrl_c_and_kill_equals_an_unbroken_one(files, tmp_path):
+def test_a_run_resumed_after_ctrl_c_and_kill_equals_an_unbroken_one(files, tmp_path, monkeypatch):
     def words(out, *more):
         return arguments(files, tmp_path / out, "-trs", 1000, *more, cells=20_000)
 
@@ -215,7 +223,9 @@ def test_a_run_resumed_after_ctrl_c_and_kill_equals_an_unbroken_one(files, tmp_p
         assert process.returncode == status
         assert not list((tmp_path / "broken" / "result").glob("[!.]*"))
 
-    assert main(words("broken", "--resume", "--generator-workers", 1)) == main(words("unbroken")) == 0
+    assert main(words("unbroken")) == 0
+    monkeypatch.delattr("disc.training.starting_weights")  # the checkpoint replaces them
+    assert main(words("broken", "--resume", "--generator-workers", 1)) == 0
     assert (tmp_path / "broken" / "log.tsv").read_text().count("Resuming after") == 2
     np.testing.assert_array_equal(imputed(tmp_path / "broken"), imputed(tmp_path / "unbroken"))
     broken, unbroken = contents(tmp_path / "broken"), contents(tmp_path / "unbroken")
