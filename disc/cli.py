@@ -106,7 +106,7 @@ def run(args: argparse.Namespace) -> None:
             # The imputation is opened first and so appears last, when all else is in place.
             with (
                 io.FileResult(result_path, counts, "disc", genes) as result,
-                io.LoomWriter(features_path, names, counts.cell_names) as features,
+                io.LoomWriter(features_path, names, counts.cells.names) as features,
             ):
                 summary = job.run(result, folder.train, features.append, args.out_dir)
                 for sample in job.samples:

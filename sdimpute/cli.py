@@ -95,6 +95,6 @@ def _impute_file(args: argparse.Namespace) -> None:
             FileResult(path, counts, KEY, genes) as result,
         ):
             run.into(result, args.details, scratch=args.out_dir)
-            write_label_file(blocks_draft, counts.cell_names, run.blocks)
+            write_label_file(blocks_draft, counts.cells.names, run.blocks)
             summary_draft.write_text(json.dumps(run.summary, indent=2) + "\n", encoding="utf-8")
     logger.info("Wrote %s", path)

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +29,7 @@ def read_label_file(path: Path, cell_names: pd.Index) -> np.ndarray:
     return _labels_by_position(table, cell_names, path)
 
 
-def write_label_file(path: Path, cell_names: pd.Index, labels: pd.Categorical) -> None:
+def write_label_file(path: Path, cell_names: Iterable[str], labels: pd.Categorical) -> None:
     fields = [*map(csv_field, labels.categories), "NA"]  # a missing label has the code -1
     with path.open("w", encoding="utf-8") as file:
         file.write("cell,block\n")

@@ -29,14 +29,14 @@ def resolve_labels(counts: Counts, labels: Any) -> pd.Categorical:
 
 
 def _one_per_cell(counts: Counts, labels: Any) -> np.ndarray:
-    if isinstance(labels, str) and labels in counts.obs.columns:
+    if isinstance(labels, str) and labels in counts.cells.annotations:
         return counts.column(labels)
     if isinstance(labels, str | os.PathLike):
         if (path := Path(labels).expanduser()).is_file():
             return read_label_file(path, counts.cell_names)
         raise InputError(
             f"--labels (labels= in Python): {str(labels)!r} is neither a file nor a column of the cells; "
-            f"their columns are: {listing(counts.obs, 40)}"
+            f"their columns are: {listing(counts.cells.annotations, 40)}"
         )
     if isinstance(labels, pd.Series) and _is_indexed_by_cell(labels, counts):
         return labels_by_name(labels.index.astype(str), labels.to_numpy(object), counts.cell_names, "labels=")

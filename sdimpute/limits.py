@@ -49,7 +49,7 @@ def check_blocks(census: Census, blocks: np.ndarray) -> None:
 
 def _refuse(census: Census, is_odd: np.ndarray, oddity: str, remedy: str) -> None:
     if is_odd.any():
-        first = census.counts.cell_names[is_odd.argmax()]
+        first = census.counts.cells.names[is_odd.argmax()]
         raise InputError(
             f"The r-package variant, like the R package, cannot take a cell {oddity} "
             f"(found {is_odd.sum():,}, the first is {first!r}). {remedy}, {_WAY_OUT}"

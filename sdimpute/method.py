@@ -130,5 +130,5 @@ class SampleImputation:
 
     def _note_unchanged(self, is_odd: np.ndarray, oddity: str) -> None:
         if is_odd.any():
-            first = self._census.counts.cell_names[is_odd.argmax()]
+            first = self._census.counts.cells.names[is_odd.argmax()]
             self.notes.append(f"Left cells {oddity} unchanged: {is_odd.sum():,}, the first {first!r}")

@@ -41,7 +41,7 @@ class ValueCheck:
             plural = "s" if sum(self.faults.values()) > 1 else ""
             cause = ", which scaled data never are" if self.faults.get("negative", 0) > self._cells else ""
             raise InputError(
-                f"the matrix has {found} value{plural}, the first in cell {source.obs.index[cell]!r}, gene "
+                f"the matrix has {found} value{plural}, the first in cell {source.cells.names[cell]!r}, gene "
                 f"{gene_names[gene]!r}; counts are finite and not negative{cause}; {_advice(source)}"
             )
         if not self._largest:

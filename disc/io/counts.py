@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from disc.io.axis import Axis
 from disc.io.errors import InputError, listing
 from disc.io.limits import block_cells
 from disc.io.spool import runs_of
@@ -26,7 +27,7 @@ class Counts:
     def __init__(
         self,
         store: RowStore,
-        obs: pd.DataFrame,
+        cells: Axis,
         var: pd.DataFrame,
         *,
         has_gene_names: bool = True,
@@ -34,12 +35,17 @@ class Counts:
     ) -> None:
         self._store = store
         self._fingerprint: str | None = None
-        self.obs, self.var = obs, var
+        self.cells, self.var = cells, var
         self.has_gene_names = has_gene_names
         self.table_of_cells = table_of_cells  # read from a text table with one cell a line
         self.shape = store.shape
         self.dtype = store.dtype
         self.nnz = int(store.offsets[-1])
+
+    @property
+    def obs(self) -> pd.DataFrame:
+        """Like `cell_names`, this unpacks all the names; what must not grow with the cells uses ``cells``."""
+        return self.cells.frame()
 
     @property
     def cell_names(self) -> pd.Index:
@@ -76,7 +82,7 @@ class Counts:
             store.append(self._store.read(*runs_of(cells[start : start + step])))
         return Counts(
             store,
-            self.obs.iloc[cells],
+            self.cells.take(cells),
             self.var,
             has_gene_names=self.has_gene_names,
             table_of_cells=self.table_of_cells,
@@ -88,9 +94,10 @@ class Counts:
 
     def column(self, name: str) -> np.ndarray:
         """One annotation of the cells: a column of ``obs``, or a column attribute of a loom file."""
-        if name not in self.obs.columns:
-            raise InputError(f"the cells have no column {name!r}; their columns are: {listing(self.obs, 40)}")
-        return np.asarray(self.obs[name])
+        columns = self.cells.annotations
+        if name not in columns:
+            raise InputError(f"the cells have no column {name!r}; their columns are: {listing(columns, 40)}")
+        return np.asarray(columns[name])
 
     def fingerprint(self) -> str:
         """A hash of the shape, gene names and values, whichever container they came from."""

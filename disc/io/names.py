@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from disc.io.axis import Names
 from disc.io.errors import InputError
 
 _CELL = re.compile(r"(?<![A-Z])[ACGTN]{8,}(?![A-Z])|^(?i:cell|spot|barcode|sample)[ _.-]?\d+$|^[\d.]+x[\d.]+$")
@@ -35,19 +36,20 @@ def summary_rows(gene_names: pd.Index) -> np.ndarray:
     return gene_names.isin(_SUMMARIES)
 
 
-def check_last_cell(cell_names: pd.Index) -> None:
+def check_last_cell(cell_names: Names) -> None:
     if cell_names[-1] in _TOTALS:
         raise InputError(f"the last cell, {cell_names[-1]!r}, seems to be the sum of the others; remove it")
 
 
-def check_orientation(cell_names: pd.Index, gene_names: pd.Index, advice: str) -> None:
+def check_orientation(cell_names: Names, gene_names: pd.Index, advice: str) -> None:
     """Refuse a matrix whose names say that cells and genes are the other way round."""
-    if _share(_CELL.search, gene_names) > max(0.5, _share(_CELL.search, cell_names)):
+    cells, genes = cell_names.at(_spread(len(cell_names))), gene_names.to_numpy()[_spread(len(gene_names))]
+    if _share(_CELL.search, genes) > max(0.5, _share(_CELL.search, cells)):
         sign = f"the would-be genes are named like cells ({gene_names[0]!r})"
-    elif _share(_GENE.fullmatch, cell_names) > 0.02 + 4 * _share(_GENE.fullmatch, gene_names):
+    elif _share(_GENE.fullmatch, cells) > 0.02 + 4 * _share(_GENE.fullmatch, genes):
         sign = f"the would-be cells are named like genes ({next(filter(_GENE.fullmatch, cell_names))!r})"
     elif _CELL_HEADING.fullmatch(str(gene_names.name)) and not (
-        _share(_GENE.fullmatch, gene_names) or _share(_CELL.search, cell_names)
+        _share(_GENE.fullmatch, genes) or _share(_CELL.search, cells)
     ):
         sign = f"the would-be genes are headed {gene_names.name!r}"
     else:
@@ -55,6 +57,9 @@ def check_orientation(cell_names: pd.Index, gene_names: pd.Index, advice: str) -
     raise InputError(f"cells and genes seem to be the other way round: {sign}; {advice}")
 
 
-def _share(matches: Callable[[str], object], names: pd.Index) -> float:
-    sample = names[:: max(len(names) // 1000, 1)]
-    return sum(matches(name) is not None for name in sample) / len(sample)
+def _spread(size: int) -> np.ndarray:
+    return np.arange(0, size, max(size // 1000, 1))
+
+
+def _share(matches: Callable[[str], object], names: np.ndarray) -> float:
+    return sum(matches(name) is not None for name in names) / len(names)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from disc.io.axis import Axis
 from disc.io.checks import ValueCheck
 from disc.io.counts import Counts
 from disc.io.errors import InputError, listing, option
@@ -92,7 +93,7 @@ def _as_given(source: Source, cells_in_rows: bool | None) -> Source:
         raise InputError("in Python the cells are rows; pass the transpose (data.T)")
     if cells_in_rows is None:
         advice = "in Python the cells are rows: pass data.T, or open_counts(data, cells_in_rows=True) if they are"
-        check_orientation(source.obs.index, source.var.index, advice)
+        check_orientation(source.cells.names, source.var.index, advice)
     if (summaries := summary_rows(source.var.index)).any():
         raise InputError(f"{listing(source.var.index[summaries])} are totals, not genes; drop them")
     return source
@@ -104,15 +105,15 @@ def _oriented(source: Source, cells_in_rows: bool | None) -> Source:
             f"pass {option('cells_in_rows', True)} if the rows are cells, "
             "or --genes-in-rows (cells_in_rows=False) if they are genes"
         )
-        check_orientation(source.obs.index, source.var.index, advice)
+        check_orientation(source.cells.names, source.var.index, advice)
     elif cells_in_rows != source.cells_in_rows:
         turned = source.matrix.transposed()
-        return replace(source, matrix=turned, obs=source.var, var=source.obs, keep_genes=None)
+        return replace(source, matrix=turned, cells=Axis.of(source.var), var=source.cells.frame(), keep_genes=None)
     return source
 
 
 def _cache(source: Source, allow_transformed: bool, scratch: Folder) -> Counts:
-    check_last_cell(source.obs.index)
+    check_last_cell(source.cells.names)
     keep = ~summary_rows(source.var.index)
     if not keep.all():
         logger.info("Left out %s, which are totals and not genes", listing(source.var.index[~keep]))
@@ -120,17 +121,17 @@ def _cache(source: Source, allow_transformed: bool, scratch: Folder) -> Counts:
         keep &= source.keep_genes
     var, check = source.var.iloc[np.flatnonzero(keep)], ValueCheck()
     with ExitStack() as on_failure:
-        store = on_failure.enter_context(closing(RowStore(len(source.obs), len(var), scratch)))
+        store = on_failure.enter_context(closing(RowStore(len(source.cells), len(var), scratch)))
         for block in blocks_by_cell(source.matrix, scratch):
             genes = block if keep.all() else block[:, keep]
             check.add(genes)
             if not check.faults:
                 store.append(genes)
         check.refuse_faults(source, var.index)
-        if store.cells_stored != len(source.obs):
+        if store.cells_stored != len(source.cells):
             raise InputError("the matrix changed while it was read")
         table_of_cells = source.is_table and source.cells_in_rows
-        counts = Counts(store, source.obs, var, has_gene_names=source.has_gene_names, table_of_cells=table_of_cells)
+        counts = Counts(store, source.cells, var, has_gene_names=source.has_gene_names, table_of_cells=table_of_cells)
         if not allow_transformed:
             check.refuse_transformed(source, counts)
         on_failure.pop_all()

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from disc.io.atomic import atomic_path
+from disc.io.axis import Axis
 from disc.io.blocks import VALUES, Block, Part
 from disc.io.counts import Counts
 from disc.io.errors import InputError
@@ -108,7 +109,7 @@ class FileResult(ResultSink):
         if self._format == "loom":
             return LoomFile(draft, counts.shape[0], stack)
         if self._format == "csv":
-            return CsvFile(draft, counts.cell_names, counts.gene_names[self._columns], counts.table_of_cells, stack)
+            return CsvFile(draft, counts.cells.names, counts.gene_names[self._columns], counts.table_of_cells, stack)
         return (H5adFile if self._format == "h5ad" else ZarrFolder)(draft, counts, self.key, self.genes, stack)
 
     def _store(self, parts: dict[Part, np.ndarray]) -> None:
@@ -116,8 +117,11 @@ class FileResult(ResultSink):
 
     def _finish(self, failure: type[BaseException] | None, *_: object) -> None:
         if failure is None:
-            obs, var = self.counts.obs.assign(**self._obs), self.counts.var.assign(**self._var)
-            self._writer.finish(obs, var.iloc[self._columns], {self.key: self._uns})
+            cells = Axis(self.counts.cells.names, self.counts.cells.annotations)
+            for name, values in self._obs.items():  # `assign` would copy every column
+                cells.annotations[name] = values
+            genes = Axis.of(self.counts.var.assign(**self._var).iloc[self._columns])
+            self._writer.finish(cells, genes, {self.key: self._uns})
 
 
 class MemoryResult(ResultSink):

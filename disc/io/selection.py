@@ -82,7 +82,7 @@ def split_samples(counts: Counts, batch_key: Any) -> dict[str, np.ndarray]:
     if (unlabelled := np.flatnonzero(codes < 0)).size:
         raise InputError(
             f"--batch-key (batch_key= in Python) gives no sample for {unlabelled.size:,} cells, the first "
-            f"{counts.cell_names[unlabelled[0]]!r}; label or remove them"
+            f"{counts.cells.names[unlabelled[0]]!r}; label or remove them"
         )
     merged, names = pd.factorize(np.array([str(sample) for sample in samples], object))  # 1 and "1" are one
     codes = merged[codes]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from disc.io.axis import Axis
 from disc.io.errors import InputError, listing, option
 from disc.io.matrix import Matrix
 
@@ -14,7 +15,7 @@ from disc.io.matrix import Matrix
 @dataclass
 class Source:
     matrix: Matrix
-    obs: pd.DataFrame
+    cells: Axis
     var: pd.DataFrame
     cells_in_rows: bool  # how the container lays out what it calls cells
     keep_genes: np.ndarray | None = None  # a mask, where not every feature is a gene
@@ -23,13 +24,13 @@ class Source:
     is_table: bool = False
 
     def __post_init__(self) -> None:
-        if (len(self.obs), len(self.var)) != self.matrix.shape:
+        if (len(self.cells), len(self.var)) != self.matrix.shape:
             cells, genes = self.matrix.shape
             raise InputError(
                 f"the matrix has {cells:,} cells and {genes:,} genes, but there are "
-                f"{len(self.obs):,} cell names and {len(self.var):,} gene names"
+                f"{len(self.cells):,} cell names and {len(self.var):,} gene names"
             )
-        self.obs, self.var = _named_by_text(self.obs), _named_by_text(self.var)
+        self.var = Axis.of(self.var).frame()  # named by text, whatever the index was
 
 
 @dataclass(frozen=True)
@@ -53,19 +54,3 @@ def choose(what: str, name: str, available: Mapping[str, Any]) -> Any:
     if name not in available:
         raise InputError(f"there is no {what} {name!r}; the choices are: {listing(available, 40)}")
     return available[name]
-
-
-def unannotated(names: Any) -> pd.DataFrame:
-    return pd.DataFrame(index=pd.Index(names, dtype=object, copy=False))
-
-
-def numbered(size: int) -> pd.DataFrame:
-    return pd.DataFrame(index=pd.RangeIndex(size))
-
-
-def _named_by_text(frame: pd.DataFrame) -> pd.DataFrame:
-    names = frame.index
-    frame = frame.copy(deep=False)
-    if names.dtype != object or names.inferred_type != "string":
-        frame.index = pd.Index(np.fromiter(map(str, names), object, len(names)), object, name=names.name)
-    return frame

@@ -10,9 +10,10 @@ import h5py
 import pandas as pd
 from scipy import sparse
 
+from disc.io.axis import Axis, Names
 from disc.io.errors import InputError, listing, option
 from disc.io.matrix import Matrix, compressed_matrix, dense_matrix
-from disc.io.readers.hdf5_text import is_text, read_text
+from disc.io.readers.hdf5_text import is_text, read_names, read_text
 from disc.io.source import Choices, Source, choose
 
 RAW = "raw"
@@ -26,7 +27,8 @@ def read_anndata(data: Any, choices: Choices) -> Source:
     if data.raw is not None:
         layers.setdefault(RAW, lambda: data.raw.X)
     matrix, others = _choose_matrix(lambda: data.X, layers, choices)
-    return _source(matrix, data.obs.copy(), (data.raw if use_raw else data).var.copy(), others, choices)
+    var = (data.raw if use_raw else data).var
+    return _source(matrix, Axis.of(data.obs.copy()), Axis.of(var.copy()), others, choices)
 
 
 def read_stored_anndata(root: Any, choices: Choices) -> Source:
@@ -37,7 +39,7 @@ def read_stored_anndata(root: Any, choices: Choices) -> Source:
             layers[RAW] = partial(root.__getitem__, prefix + "X")
             var = prefix + "var" if choices.layer == RAW else var
     matrix, others = _choose_matrix(lambda: root.get("X"), layers, choices)
-    return _source(matrix, _read_frame(root, "obs"), _read_frame(root, var), others, choices)
+    return _source(matrix, _read_axis(root, "obs"), _read_axis(root, var), others, choices)
 
 
 def matrix_of(stored: Any) -> Matrix:
@@ -83,25 +85,27 @@ def _choose_matrix(
 
 def _source(
     matrix: Matrix,
-    obs: pd.DataFrame,
-    var: pd.DataFrame,
+    cells: Axis,
+    genes: Axis,
     layers: Mapping[str, Callable[[], Matrix]],
     choices: Choices,
 ) -> Source:
-    obs, var = _renamed(obs, choices.cell_attribute, "obs"), _renamed(var, choices.gene_attribute, "var")
-    return Source(matrix, obs, var, cells_in_rows=True, layers=layers)
+    cells, genes = _renamed(cells, choices.cell_attribute, "obs"), _renamed(genes, choices.gene_attribute, "var")
+    return Source(matrix, cells, genes.frame(), cells_in_rows=True, layers=layers)
 
 
-def _renamed(frame: pd.DataFrame, column: str | None, where: str) -> pd.DataFrame:
+def _renamed(axis: Axis, column: str | None, where: str) -> Axis:
     if column is None:
-        return frame
+        return axis
+    frame = axis.frame()
     names = choose(f"{where} column", column, frame)
-    return frame.assign(**{f"{where}_names": frame.index}).set_axis(pd.Index(names.to_numpy()))
+    return Axis(Names(names), frame.assign(**{f"{where}_names": frame.index}))
 
 
-def _read_frame(root: Any, name: str) -> pd.DataFrame:
-    if hasattr(root[name], "dtype"):
-        return _read_records(root, name)
+def _read_axis(root: Any, name: str) -> Axis:
+    table = root[name]
+    if hasattr(table, "dtype"):
+        return Axis.of(_read_records(root, name))
     from anndata import OldFormatWarning
     from anndata.experimental import read_dispatched
 
@@ -112,7 +116,20 @@ def _read_frame(root: Any, name: str) -> pd.DataFrame:
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", OldFormatWarning)
-        return read_dispatched(root[name], read)
+        if (index := _plain_index(table)) is None:
+            return Axis.of(read_dispatched(table, read))
+        columns = {column: read_dispatched(table[column], read) for column in table.attrs["column-order"]}
+    key = table.attrs["_index"]
+    return Axis(read_names(index, heading=None if key == "_index" else key), pd.DataFrame(columns, copy=False))
+
+
+def _plain_index(table: Any) -> Any:
+    """The vector of names in a table of the present layout, whose parts can be read one by one; else None."""
+    version, key = table.attrs.get("encoding-version"), table.attrs["_index"]
+    if not all(isinstance(text, str) for text in (version, key, *table.attrs["column-order"])) or version != "0.2.0":
+        return None
+    index = table[key]
+    return index if hasattr(index, "dtype") else index.get("values")  # the second beside pandas 3
 
 
 def _read_records(root: Any, name: str) -> pd.DataFrame:

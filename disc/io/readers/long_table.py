@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from disc.io.axis import Axis
 from disc.io.errors import InputError
 from disc.io.limits import PIECE
 from disc.io.matrix import Matrix
 from disc.io.readers.layout import MISSING, Layout
-from disc.io.source import Source, unannotated
+from disc.io.source import Source
 from disc.io.text import open_text
 
 _HEADINGS = {
@@ -39,7 +40,7 @@ def read_long_table(layout: Layout, cells_in_rows: bool) -> Source:
     for chunk in _chunks(layout):
         for side, at in columns.items():
             seen[side].update(dict.fromkeys(chunk[at].unique()))
-    cells, genes = (unannotated(list(seen.pop(side))) for side in ("cell", "gene"))
+    cells, genes = (pd.DataFrame(index=pd.Index(list(seen.pop(side)), dtype=object)) for side in ("cell", "gene"))
 
     def pieces() -> Iterator[sparse.coo_matrix]:
         for chunk in _chunks(layout):
@@ -47,7 +48,7 @@ def read_long_table(layout: Layout, cells_in_rows: bool) -> Source:
             yield sparse.coo_matrix((chunk[layout.width - 1].to_numpy(), (cell, gene)), shape=shape)
 
     sides, shape = {"cell": cells, "gene": genes}, (len(cells), len(genes))
-    return Source(Matrix(shape, pieces, by_cell=False), cells, genes, cells_in_rows)
+    return Source(Matrix(shape, pieces, by_cell=False), Axis.of(cells), genes, cells_in_rows)
 
 
 def _columns(layout: Layout) -> dict[str, int]:

@@ -8,10 +8,11 @@ from functools import partial
 import h5py
 import pandas as pd
 
+from disc.io.axis import Axis, Names
 from disc.io.errors import InputError, listing, option
 from disc.io.matrix import dense_matrix
-from disc.io.readers.hdf5_text import is_text, read_text
-from disc.io.source import Choices, Source, choose, numbered, unannotated
+from disc.io.readers.hdf5_text import is_text, read_names, read_text
+from disc.io.source import Choices, Source, choose
 
 logger = logging.getLogger(__name__)
 
@@ -30,15 +31,15 @@ def read_loom(root: h5py.File, choices: Choices) -> Source:
         matrix = dense_matrix(root["matrix"], cells_in_rows=False)
     else:
         matrix = choose("layer", choices.layer, layers)()
-    var, named = _read_attributes(root.get("row_attrs", {}), matrix.shape[1], "gene", choices.gene_attribute)
-    obs, _ = _read_attributes(root.get("col_attrs", {}), matrix.shape[0], "cell", choices.cell_attribute)
-    return Source(matrix, obs, var, cells_in_rows=False, layers=layers, has_gene_names=named)
+    genes, named = _read_attributes(root.get("row_attrs", {}), matrix.shape[1], "gene", choices.gene_attribute)
+    cells, _ = _read_attributes(root.get("col_attrs", {}), matrix.shape[0], "cell", choices.cell_attribute)
+    return Source(matrix, cells, genes.frame(), cells_in_rows=False, layers=layers, has_gene_names=named)
 
 
-def _read_attributes(group: h5py.Group, size: int, what: str, chosen: str | None) -> tuple[pd.DataFrame, bool]:
+def _read_attributes(group: h5py.Group, size: int, what: str, chosen: str | None) -> tuple[Axis, bool]:
     """The attributes with one plain value for each cell or gene, and whether one of them gives the names."""
     columns = {
-        name: read_text(values, _decode) if is_text(values) else values[:]
+        name: values
         for name, values in group.items()
         if isinstance(values, h5py.Dataset)
         and values.shape[:1] == values.shape != ()
@@ -50,17 +51,21 @@ def _read_attributes(group: h5py.Group, size: int, what: str, chosen: str | None
     plain = {re.sub(r"[\W_]", "", name).lower(): name for name in sorted(columns, reverse=True)}
     chosen = chosen or next((plain[name] for name in _NAME_ATTRIBUTES[what].split() if name in plain), None)
     if chosen is not None:
-        frame = unannotated(choose(f"{what} attribute", chosen, columns))
-    elif what == "gene" and any(values.dtype == object for values in columns.values()):
+        names = read_names(choose(f"{what} attribute", chosen, columns), _decode)
+    elif what == "gene" and any(map(is_text, columns.values())):
         raise InputError(
             f"no attribute is known to hold the gene names; choose among {listing(columns)} with "
             f"{option('gene_attribute', 'NAME')}"
         )
     else:
         logger.info("No attribute is known to hold the %s names, so the %ss are numbered", what, what)
-        frame = numbered(size)
-    others = {name: values for name, values in columns.items() if name != chosen}
-    return pd.DataFrame(others, frame.index, copy=False), chosen is not None
+        names = Names(range(size))
+    others = {
+        name: read_text(values, _decode) if is_text(values) else values[:]
+        for name, values in columns.items()
+        if name != chosen
+    }
+    return Axis(names, pd.DataFrame(others, pd.RangeIndex(size), copy=False)), chosen is not None
 
 
 def _decode(stored: bytes) -> str:

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from disc.io.axis import Axis, Names
 from disc.io.errors import InputError, listing
 from disc.io.limits import PIECE
 from disc.io.matrix import Matrix, nonzeros
 from disc.io.readers.annotated import matrix_of, read_anndata
-from disc.io.source import Choices, Source, numbered
+from disc.io.source import Choices, Source
 
 
 def is_anndata(data: Any) -> bool:
@@ -24,7 +25,7 @@ def read_memory(data: Any, choices: Choices) -> Source:
         return read_anndata(data, choices)
     choices.allow(f"a {type(data).__name__}")
     if isinstance(data, pd.DataFrame):
-        obs, var = pd.DataFrame(index=data.index), pd.DataFrame(index=data.columns)
+        obs, var = Axis(Names(data.index, data.index.name)), pd.DataFrame(index=data.columns)
         named = not data.columns.equals(pd.RangeIndex(data.shape[1]))
         return Source(_frame_matrix(data), obs, var, cells_in_rows=True, has_gene_names=named)
     if isinstance(data, list | tuple | np.matrix):
@@ -39,7 +40,8 @@ def read_memory(data: Any, choices: Choices) -> Source:
         )
     matrix = matrix_of(data)
     cells, genes = matrix.shape
-    return Source(matrix, numbered(cells), numbered(genes), cells_in_rows=True, has_gene_names=False)
+    obs, var = Axis(Names(range(cells))), pd.DataFrame(index=range(genes))
+    return Source(matrix, obs, var, cells_in_rows=True, has_gene_names=False)
 
 
 def _frame_matrix(frame: pd.DataFrame) -> Matrix:

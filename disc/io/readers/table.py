@@ -11,12 +11,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from disc.io.axis import Axis, Names
 from disc.io.errors import InputError, listing
 from disc.io.limits import PIECE
 from disc.io.matrix import Matrix, nonzeros, placed
 from disc.io.readers.layout import MISSING, Layout, find_layout, is_heading, is_number
 from disc.io.readers.long_table import is_long, read_long_table
-from disc.io.source import Choices, Source, choose, numbered, unannotated
+from disc.io.source import Choices, Source, choose
 
 logger = logging.getLogger(__name__)
 
@@ -34,21 +35,21 @@ def read_table(path: Path, choices: Choices, cells_in_rows: bool) -> Source:
     labels, decimal_comma = _scan(layout)
     if _is_column_of_values(layout.headings[0], labels[0]):
         layout, labels = replace(layout, headings=()), []
-        rows = numbered(sum(1 for _ in layout.data()))
+        rows = Axis(Names(range(sum(1 for _ in layout.data()))))
     else:
-        rows = _row_frame(layout.headings, labels, choices.cell_attribute or choices.gene_attribute)
-    columns = unannotated(layout.header())
-    obs, var = (rows, columns) if cells_in_rows else (columns, rows)
+        rows = _row_axis(layout.headings, labels, choices.cell_attribute or choices.gene_attribute)
+    columns = Axis(Names(layout.header()))
+    cells, genes = (rows, columns) if cells_in_rows else (columns, rows)
 
     def pieces() -> Iterator[sparse.spmatrix]:
         first = 0
         for lines in _batches(layout):
-            block = nonzeros(_parse(lines, layout, columns.index, decimal_comma))
-            yield block if cells_in_rows else placed(block.T, 0, first, (len(obs), len(var)))
+            block = nonzeros(_parse(lines, layout, columns.names, decimal_comma))
+            yield block if cells_in_rows else placed(block.T, 0, first, (len(cells), len(genes)))
             first += len(lines)
 
-    matrix = Matrix((len(obs), len(var)), pieces, by_cell=cells_in_rows)
-    return Source(matrix, obs, var, cells_in_rows, has_gene_names=cells_in_rows or bool(labels), is_table=True)
+    matrix, named = Matrix((len(cells), len(genes)), pieces, by_cell=cells_in_rows), cells_in_rows or bool(labels)
+    return Source(matrix, cells, genes.frame(), cells_in_rows, has_gene_names=named, is_table=True)
 
 
 def _scan(layout: Layout) -> tuple[list[list[str]], bool]:
@@ -92,18 +93,18 @@ def _is_column_of_values(heading: str, column: list[str]) -> bool:
     return False
 
 
-def _row_frame(headings: tuple[str, ...], labels: list[list[str]], chosen: str | None) -> pd.DataFrame:
+def _row_axis(headings: tuple[str, ...], labels: list[list[str]], chosen: str | None) -> Axis:
     columns = [(heading, column) for heading, column in zip(headings, labels, strict=True) if any(column)]
     if not columns:
-        return numbered(len(labels[0]))
+        return Axis(Names(range(len(labels[0]))))
     if len(columns) > 1 and (first := columns[0][1])[0] in ("0", "1"):  # row numbers from R or pandas
         columns = columns[all(name == str(at) for at, name in enumerate(first, int(first[0]))) :]
     at = 0 if chosen is None else choose("column", chosen, {name: at for at, (name, _) in enumerate(columns)})
     heading, names = columns.pop(at)
     if columns:
         logger.info("Took the columns %s for annotations, not counts", listing(name for name, _ in columns))
-    index = pd.Index(names, dtype=object, name=heading or None)
-    return pd.DataFrame({heading or "id": column for heading, column in columns}, index)
+    annotations = pd.DataFrame({heading or "id": column for heading, column in columns}, pd.RangeIndex(len(names)))
+    return Axis(Names(names, heading or None), annotations)
 
 
 def _batches(layout: Layout) -> Iterator[dict[int, str]]:
@@ -118,7 +119,7 @@ def _batches(layout: Layout) -> Iterator[dict[int, str]]:
         yield lines
 
 
-def _parse(lines: dict[int, str], layout: Layout, names: pd.Index, decimal_comma: bool) -> np.ndarray:
+def _parse(lines: dict[int, str], layout: Layout, names: Names, decimal_comma: bool) -> np.ndarray:
     texts = [text.translate(_SWAP_MARKS) for text in lines.values()] if decimal_comma else list(lines.values())
     # Whole numbers parse more than twice as fast; older NumPy would cut fractions off instead of failing.
     whole = not any(mark in text for text in texts for mark in ".eEnN")
@@ -130,7 +131,7 @@ def _parse(lines: dict[int, str], layout: Layout, names: pd.Index, decimal_comma
     return np.array([_parse_slowly(*line, layout, names, decimal_comma) for line in lines.items()])
 
 
-def _parse_slowly(number: int, text: str, layout: Layout, names: pd.Index, decimal_comma: bool) -> np.ndarray:
+def _parse_slowly(number: int, text: str, layout: Layout, names: Names, decimal_comma: bool) -> np.ndarray:
     """Field by field: a missing value becomes NaN, to be counted, and any other fault is named."""
     fields = layout.fields(text)
     if len(fields) != len(names):

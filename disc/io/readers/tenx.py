@@ -11,11 +11,12 @@ import h5py
 import numpy as np
 import pandas as pd
 
+from disc.io.axis import Axis, Names
 from disc.io.errors import InputError, listing, option
 from disc.io.matrix import Matrix, compressed_matrix
-from disc.io.readers.hdf5_text import read_text
+from disc.io.readers.hdf5_text import read_names, read_text
 from disc.io.readers.market import read_market
-from disc.io.source import Choices, Source, choose, unannotated
+from disc.io.source import Choices, Source, choose
 from disc.io.text import plain_name, text_lines
 
 logger = logging.getLogger(__name__)
@@ -47,7 +48,7 @@ def read_tenx_hdf5(root: h5py.File, choices: Choices) -> Source:
     matrix = compressed_matrix(group, group["shape"][:][::-1], by_cell=True)
     var = pd.DataFrame({column: read_text(features[name]) for column, name in stored.items() if name in features})
     genome = choices.genome if version_3 else None
-    return _source(matrix, read_text(group["barcodes"]), var, genome, choices.gene_attribute)
+    return _source(matrix, read_names(group["barcodes"]), var, genome, choices.gene_attribute)
 
 
 def is_market(path: Path) -> bool:
@@ -60,7 +61,7 @@ def read_tenx_text(path: Path, choices: Choices) -> Source:
     matrix_path, genome = _find_matrix(path, choices.genome) if path.is_dir() else (path, choices.genome)
     matrix = read_market(matrix_path)
     barcodes_path, features_path = _beside(matrix_path, "barcodes"), _beside(matrix_path, "features", "genes")
-    barcodes = np.fromiter((fields[0] for fields in _records(barcodes_path, several=False)), object)
+    barcodes = Names(fields[0] for fields in _records(barcodes_path, several=False))
     features = pd.DataFrame([fields[:3] for fields in _records(features_path, several=True)]).fillna("")
     var = features.set_axis(["gene_ids", "name", "feature_types"][: features.shape[1]], axis=1)
     if matrix.shape != (len(barcodes), len(var)) == matrix.shape[::-1]:  # kallisto and anndata: cells in rows
@@ -76,9 +77,7 @@ def _one_genome(genomes: list[str], chosen: str | None) -> str:
     return choose("genome", genomes[0] if chosen is None else chosen, {name: name for name in genomes})
 
 
-def _source(
-    matrix: Matrix, barcodes: np.ndarray, var: pd.DataFrame, genome: str | None, name_column: str | None
-) -> Source:
+def _source(matrix: Matrix, barcodes: Names, var: pd.DataFrame, genome: str | None, name_column: str | None) -> Source:
     keep = np.ones(len(var), bool)
     types = var.get("feature_types", pd.Series("", var.index)).astype(object)
     if types.str.contains(_FEATURE_TYPES, case=False).any():  # other tools keep biotypes in this column
@@ -96,7 +95,7 @@ def _source(
         if name_column is None and "gene_ids" in var:
             names = names.where(names != "", var["gene_ids"])
         var = var.drop(columns=[] if name_column or "name" not in var else "name").set_axis(names.to_numpy())
-    return Source(matrix, unannotated(barcodes), var, cells_in_rows=False, keep_genes=keep)
+    return Source(matrix, Axis(barcodes), var, cells_in_rows=False, keep_genes=keep)
 
 
 def _find_matrix(folder: Path, genome: str | None) -> tuple[Path, str | None]:

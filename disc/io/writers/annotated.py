@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from disc.io.axis import Axis
 from disc.io.blocks import VALUES, Part
 from disc.io.counts import Counts
 from disc.io.limits import NAMES_PIECE, PIECE, block_cells
@@ -43,20 +44,20 @@ class _AnnDataFile(Writer):
         _mark(self._root[kind][safe_key(key)], "array", "0.2.0")
         return write
 
-    def annotate(self, obs: pd.DataFrame, var: pd.DataFrame, uns: dict[str, Any]) -> None:
+    def annotate(self, cells: Axis, genes: Axis, uns: dict[str, Any]) -> None:
         from anndata.io import write_elem
 
         write_elem(self._root, "uns", _storable(uns))
-        for name, frame in (("obs", obs), ("var", var)):
-            stored = _storable_frame(frame)
+        for name, axis in (("obs", cells), ("var", genes)):
+            stored = _storable_frame(axis)
             write_elem(self._root, name, stored)
-            # The names replace row numbers in pieces, since anndata would hold two more copies of them.
+            # The names replace row numbers in pieces, since anndata would hold three copies of them.
             group, key = self._root[name], stored.index.name or "_index"
             del group[key]
-            names = self._create_vector(group, key, len(frame), str)
+            names = self._create_vector(group, key, len(axis), str)
             _mark(names, "string-array", "0.2.0")
-            for start in range(0, len(frame), NAMES_PIECE):
-                names[start : start + NAMES_PIECE] = frame.index[start : start + NAMES_PIECE].to_numpy()
+            for start, piece in zip(range(0, len(axis), NAMES_PIECE), axis.names.pieces(), strict=True):
+                names[start : start + NAMES_PIECE] = piece
 
     def _write_counts(self, counts: Counts, genes: np.ndarray | None) -> None:
         def blocks() -> Iterator[sparse.csr_matrix]:
@@ -123,12 +124,12 @@ def _mark(element: Any, encoding: str, version: str = "0.1.0") -> None:
     element.attrs.update({"encoding-type": encoding, "encoding-version": version})
 
 
-def _storable_frame(frame: pd.DataFrame) -> pd.DataFrame:
+def _storable_frame(axis: Axis) -> pd.DataFrame:
     """Columns of types that anndata writes, so that no annotation can fail a finished run."""
-    columns = {key: _storable_column(column) for key, column in with_safe_keys(frame).items()}
-    name = frame.index.name
+    columns = {key: _storable_column(column) for key, column in with_safe_keys(axis.annotations).items()}
+    name = axis.names.heading
     usable = name == safe_key(name) and name not in columns
-    return pd.DataFrame(columns, pd.RangeIndex(len(frame), name=name if usable else None), copy=False)
+    return pd.DataFrame(columns, pd.RangeIndex(len(axis), name=name if usable else None), copy=False)
 
 
 def _storable_column(column: pd.Series) -> Any:

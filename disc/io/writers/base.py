@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from disc.io.axis import Axis
 from disc.io.blocks import Part
 from disc.io.limits import block_cells
 
@@ -27,17 +28,17 @@ class Writer(ABC):
                 self._buffers[part] = _RowBuffer(self.create(part, rows), rows, self.cells)
             self._buffers[part].append(rows)
 
-    def finish(self, obs: pd.DataFrame, var: pd.DataFrame, uns: dict[str, Any]) -> None:
+    def finish(self, cells: Axis, genes: Axis, uns: dict[str, Any]) -> None:
         if {buffer.written for buffer in self._buffers.values()} != {self.cells}:
             raise ValueError(f"the result does not hold all {self.cells:,} cells")
-        self.annotate(obs, var, uns)
+        self.annotate(cells, genes, uns)
 
     @abstractmethod
     def create(self, part: Part, first_rows: np.ndarray) -> WriteRows:
         """Make room for an array of all cells, of the type and width of ``first_rows``."""
 
     @abstractmethod
-    def annotate(self, obs: pd.DataFrame, var: pd.DataFrame, uns: dict[str, Any]) -> None:
+    def annotate(self, cells: Axis, genes: Axis, uns: dict[str, Any]) -> None:
         """Write the rest of the file, once the arrays are complete."""
 
 

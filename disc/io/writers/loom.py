@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Iterable
 from contextlib import ExitStack
+from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,9 +14,9 @@ import numpy as np
 import pandas as pd
 
 from disc.io.atomic import atomic_path
+from disc.io.axis import Axis, Names
 from disc.io.blocks import VALUES, Part
 from disc.io.limits import NAMES_PIECE
-from disc.io.source import unannotated
 from disc.io.writers.base import Writer, WriteRows, safe_key, with_safe_keys
 from disc.io.writers.hdf5 import create_dense, create_hdf5
 
@@ -33,13 +34,13 @@ class LoomFile(Writer):
         name = {"values": "matrix", "layers": "layers/", "obsm": "col_attrs/"}[kind] + (key and safe_key(key))
         return create_dense(self._root, name, self.cells, _numeric(first_rows), cells_in_rows=kind == "obsm")
 
-    def annotate(self, obs: pd.DataFrame, var: pd.DataFrame, uns: dict[str, Any]) -> None:
-        for group, names, frame in (
-            (self._root["col_attrs"], "CellID", obs),
-            (self._root["row_attrs"], "Gene", var),
+    def annotate(self, cells: Axis, genes: Axis, uns: dict[str, Any]) -> None:
+        for group, names, axis in (
+            (self._root["col_attrs"], "CellID", cells),
+            (self._root["row_attrs"], "Gene", genes),
         ):
-            _write_text(group, names, frame.index.to_numpy())
-            for key, column in with_safe_keys(frame, taken=tuple(group)).items():
+            _write_text(group, names, axis.names)
+            for key, column in with_safe_keys(axis.annotations, taken=tuple(group)).items():
                 values = np.asarray(column)
                 if values.dtype.kind in "biuf":
                     group[key] = _numeric(values)
@@ -55,23 +56,23 @@ class LoomWriter:
 
     def __init__(self, path: str | os.PathLike[str], row_names: Iterable[str], cell_names: Iterable[str]) -> None:
         self._path = path
-        self._obs, self._var = unannotated(cell_names), unannotated(row_names)
+        self._cells, self._rows = Axis(Names(cell_names)), Axis(Names(row_names))
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            self._file = LoomFile(stack.enter_context(atomic_path(self._path)), len(self._obs), stack)
+            self._file = LoomFile(stack.enter_context(atomic_path(self._path)), len(self._cells), stack)
             stack.push(self._finish)
             self._stack = stack.pop_all()
         return self
 
     def append(self, values: np.ndarray) -> None:
-        if values.shape[1:] != (len(self._var),):
-            raise ValueError(f"a block of shape {values.shape} does not have {len(self._var)} columns")
+        if values.shape[1:] != (len(self._rows),):
+            raise ValueError(f"a block of shape {values.shape} does not have {len(self._rows)} columns")
         self._file.append({VALUES: values})
 
     def _finish(self, failure: type[BaseException] | None, *_: object) -> None:
         if failure is None:
-            self._file.finish(self._obs, self._var, {})
+            self._file.finish(self._cells, self._rows, {})
 
     def __exit__(self, *failure: Any) -> None:
         self._stack.__exit__(*failure)
@@ -81,12 +82,12 @@ def _numeric(values: np.ndarray) -> np.ndarray:
     return values.view(np.uint8) if values.dtype == bool else values  # loom has no booleans
 
 
-def _write_text(group: h5py.Group, name: str, values: np.ndarray) -> None:
+def _write_text(group: h5py.Group, name: str, values: np.ndarray | Names) -> None:
     width = max(map(len, map(_encode, values)))
     dataset = group.create_dataset(name, (len(values),), f"S{max(width, 1)}")
+    encoded = map(_encode, values)
     for start in range(0, len(values), NAMES_PIECE):
-        piece = values[start : start + NAMES_PIECE]
-        dataset[start : start + len(piece)] = np.array([_encode(item) for item in piece], dataset.dtype)
+        dataset[start : start + NAMES_PIECE] = np.array(list(islice(encoded, NAMES_PIECE)), dataset.dtype)
 
 
 def _encode(item: Any) -> bytes:
