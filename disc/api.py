@@ -7,9 +7,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from disc.cluster_job import apply_on_cluster
 from disc.config_file import read_config_file
 from disc.inference import embed
-from disc.io import MemoryResult, check_destination, select_genes, using_counts
+from disc.io import InputError, MemoryResult, check_destination, select_genes, using_counts
+from disc.io.output import holds_input
+from disc.io.results import check_key
 from disc.job import Job, train_without_resuming
 from disc.plan import load_model
 from disc.reports import round_table
@@ -50,6 +53,8 @@ class DISC:
         pretrained_model: FilePath | None = None,
         **settings: Any,
     ) -> None:
+        if "client" in settings:
+            raise InputError("training runs on one machine; client= belongs to .impute() of a fitted or loaded DISC")
         from_file = read_config_file(Path(model_config_file).expanduser()) if model_config_file else {}
         self._given = from_file | settings
         resolve_settings(self._given)
@@ -82,9 +87,24 @@ class DISC:
         copy: bool = False,
         genes: Any = None,
         allow_transformed: bool = False,
+        client: Any = None,
+        output: FilePath | None = None,
+        overwrite: bool = False,
     ) -> Any:
-        """Impute without training. Arguments and result are those of `disc.impute`."""
+        """Impute without training. Arguments and result are those of `disc.impute`.
+
+        With `client`, a `distributed.Client`, its workers read the file `data` and write the AnnData Zarr store
+        `output`, whose path is returned. An earlier store is replaced only with `overwrite`.
+        """
         model = self._fitted()
+        if client is not None:
+            check_key(key_added)
+            store = _store_for_cluster(client, data, output, overwrite, copy)
+            reading = {"layer": layer, "allow_transformed": allow_transformed}
+            apply_on_cluster(client, model, self._given, data, store, key=key_added, genes=genes, reading=reading)
+            return store
+        if output is not None or overwrite:
+            raise InputError("output= and overwrite= need client=; on one machine, the command line writes files")
         check_destination(data, layer, key_added, {"key_added": key_added != KEY, "copy": copy})
         with using_counts(data, layer=layer, allow_transformed=allow_transformed) as counts:
             result = MemoryResult(data, counts, key_added, select_genes(counts, genes), copy)
@@ -169,3 +189,18 @@ def impute(
         result = MemoryResult(data, counts, key_added, select_genes(counts, genes), copy)
         Job(counts, model._given, model._pretrained, batch_key=batch_key).run(result)
         return result.deliver()
+
+
+def _store_for_cluster(client: Any, data: Any, output: FilePath | None, overwrite: bool, copy: bool) -> Path:
+    if not hasattr(client, "nthreads"):
+        raise InputError(f"client= must be a distributed.Client, not a {type(client).__name__}")
+    if copy or not isinstance(data, str | os.PathLike):
+        raise InputError("with client= the workers read the data themselves: give the path of a file, and no copy=")
+    store = Path(output or "").expanduser()
+    if store.suffix.lower() != ".zarr":
+        raise InputError("with client= the workers write a Zarr store: name it, as in output='imputed.zarr'")
+    if holds_input(store, data):
+        raise InputError(f"writing {store} would replace the input; choose another output=")
+    if store.exists() and not overwrite:
+        raise InputError(f"{store} exists; pass overwrite=True to replace it, or choose another output=")
+    return store

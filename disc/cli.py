@@ -9,8 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from disc import io
+from disc.api import KEY
+from disc.cluster import connect
+from disc.cluster_job import apply_on_cluster
 from disc.config_file import read_config_file
 from disc.forecast import duration, expected_seconds, memory_bytes, weight_bytes
+from disc.io.command import reading_options
 from disc.job import Job
 from disc.plan import load_model
 from disc.reports import write_running_info
@@ -60,6 +64,7 @@ def build_parser() -> io.Parser:
         help="a model.h5, or a .pb of the original, to start from",
     )
     add("-tr", "--training", type=int, choices=(0, 1), default=1, help="0 only applies --pretrained-model")
+    add("--scheduler", metavar="ADDRESS", help="with --training 0: apply the model on this Dask cluster, to Zarr")
     add("--resume", action="store_true", help="carry on with the stopped run in OUT")
     add("--dry-run", action="store_true", help="print the expected time and memory, and write nothing")
     add("--memory-usage-rate", type=float, metavar="SHARE", help="the share of a GPU's memory to use")
@@ -73,9 +78,12 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def run(args: argparse.Namespace) -> None:
-    given, pretrained = _settings_and_model(args)
     if args.debug:
         logger.setLevel(logging.DEBUG)
+    if args.scheduler is not None:
+        _run_on_cluster(args)
+        return
+    given, pretrained = _settings_and_model(args)
     if args.dry_run:
         with io.open_from_arguments(args, scratch=None) as counts:
             io.select_genes(counts, args.genes)
@@ -105,7 +113,7 @@ def run(args: argparse.Namespace) -> None:
             names = [f"feature_{number}" for number in range(job.samples[0].plan.settings.compress_dimension)]
             # The imputation is opened first and so appears last, when all else is in place.
             with (
-                io.FileResult(result_path, counts, "disc", genes) as result,
+                io.FileResult(result_path, counts, KEY, genes) as result,
                 io.LoomWriter(features_path, names, counts.cells.names) as features,
             ):
                 summary = job.run(result, folder.train, features.append, args.out_dir)
@@ -113,6 +121,31 @@ def run(args: argparse.Namespace) -> None:
                     path = folder.folder_of(sample) / "result" / "running_info.hdf5"
                     write_running_info(path, sample.plan, counts.gene_names)
             _log_summary(summary, counts.shape[1], result_path, args)
+
+
+def _run_on_cluster(args: argparse.Namespace) -> None:
+    for applies, reason in (
+        (args.training, "only applies a saved model: train without it, then pass --training 0 --pretrained-model"),
+        (args.format not in (None, "zarr"), f"writes only Zarr: workers cannot share one {args.format} file"),
+        (args.batch_key, "takes no --batch-key: a saved model imputes each cell on its own anyway"),
+        (args.resume, "takes no --resume: Dask repeats what a lost worker held, and a stopped run starts anew"),
+        (args.dry_run, "takes no --dry-run, which times this machine; leave one of them out"),
+        (args.memory_usage_rate is not None, "takes no --memory-usage-rate, which would not reach the workers"),
+    ):
+        if applies:
+            raise io.InputError(f"--scheduler {reason}")
+    args = argparse.Namespace(**vars(args) | {"format": "zarr"})
+    (given, model), path = _settings_and_model(args), io.result_path(args)
+    assert model
+    local_only = [path.with_name(name) for name in ("feature.loom", "running_info.hdf5")]
+    with io.claim_output(args, also=local_only), _kept_log() as open_log, connect(args.scheduler) as client:
+        summary, n_genes = apply_on_cluster(
+            client, model, given, args.dataset, path, key=KEY, genes=args.genes, reading=reading_options(args)
+        )
+        for earlier in local_only:  # they would describe the result that was overwritten
+            earlier.unlink(missing_ok=True)
+        open_log(args.out_dir / "log.tsv", "w")
+        _log_summary(summary, n_genes, path, args)
 
 
 def _settings_and_model(args: argparse.Namespace) -> tuple[dict[str, Any], TrainedModel | None]:
@@ -161,7 +194,7 @@ def _log_summary(summary: dict[str, Any], n_genes: int, result_path: Path, args:
     logger.info("Outliers kept: %s", f"{summary['outliers_kept']:,}")
     logger.info("Zeros filled: %.1f%%", 100 * summary["zeros_filled"])
     logger.info("Output total over input total: %.2f", summary["total_ratio"])
-    logger.info("Result: %s, with feature.loom beside it", result_path)
+    logger.info("Result: %s%s", result_path, "" if args.scheduler else ", with feature.loom beside it")
     if args.training:
         logger.info("Model: %s", args.out_dir / ("samples/*" if args.batch_key else "") / "models" / "model.h5")
 

@@ -1,13 +1,17 @@
 """The connection to a Dask cluster. Dask is an extra, so it is imported only when a cluster is asked for."""
 
-from collections.abc import Iterator
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from disc.io import InputError
+from disc.io import InputError, progress
 
 if TYPE_CHECKING:
     from distributed import Client
+
+logger = logging.getLogger(__name__)
 
 _SECONDS_TO_ANSWER = 5
 
@@ -32,3 +36,30 @@ def connect(address: str) -> Iterator["Client"]:
         ) from error
     with client:
         yield client
+
+
+def run_tasks(
+    client: "Client", description: str, function: Callable[..., Any], tasks: Sequence[tuple[int, ...]]
+) -> Iterator[tuple[tuple[int, ...], Any]]:
+    """Each task with the result of `function(*task)`, as they finish. Dask repeats those of a worker that is lost."""
+    from distributed import KilledWorker, as_completed
+
+    if not tasks:
+        return
+    if not client.nthreads():
+        logger.info("The cluster has no workers yet; waiting for them")
+    pending = dict(zip(client.map(function, *zip(*tasks, strict=True), pure=False), tasks, strict=True))
+    try:
+        with progress(description, len(tasks), "parts") as advance:
+            for future in as_completed(list(pending), loop=client.loop):
+                result = future.result()
+                future.release()  # or Dask would keep the result, and compute it anew if its worker died
+                yield pending.pop(future), result
+                advance(1)
+    except KilledWorker as error:
+        raise ChildProcessError("several workers died on the same part; give each more memory") from error
+    except CancelledError as error:
+        raise ConnectionError("the scheduler was lost, or cancelled the work; no result was kept") from error
+    finally:
+        for future in pending:
+            future.release()

@@ -65,12 +65,7 @@ class Job:
                         _ = plan.scan  # for the reports, while the sample is open
                 except InputError as error:
                     raise error if name is None else InputError(f"sample {name!r}: {error}") from None
-                logger.info(
-                    "%s: %s cells x %s genes, %s genes modelled, size factor %g",
-                    "Data" if name is None else f"Sample {name!r}",
-                    *(f"{size:,}" for size in (*part.shape, plan.modelled.sum())),
-                    plan.scaler.statistics.size_factor,
-                )
+                log_plan("Data" if name is None else f"Sample {name!r}", part, plan)
             self.samples.append(Sample(number, name, cells, plan))
         self.modelled = np.any([sample.plan.modelled for sample in self.samples], axis=0)
         self._outliers = 0
@@ -92,17 +87,10 @@ class Job:
             on_embedding(block.obsm[embedding_key])
             tally.add(self.counts.rows(done, done + len(block.values)), block.values)
             done += len(block.values)
-        summary = {
-            "genes_modelled": int(self.modelled.sum()),
-            "outliers_kept": self._outliers,
-            "zeros_filled": tally.zeros_filled,
-            "total_ratio": tally.total_ratio,
-        }
         details = (
             self._records[0] if whole else {"samples": {str(n): record for n, record in enumerate(self._records, 1)}}
         )
-        result.annotate(var={f"{result.key}_modelled": self.modelled}, uns=summary | details)
-        return summary
+        return annotate_result(result, self.modelled, self._outliers, tally, details)
 
     def _pieces(self, trainer: Trainer, embedding_key: str) -> Iterator[tuple[np.ndarray, Block]]:
         for sample in self.samples:
@@ -117,10 +105,37 @@ class Job:
                     self._outliers += outliers
                     yield cells[done : done + len(values)], Block(values, obsm={embedding_key: embedding})
                     done += len(values)
-            record = {
-                "params": {name: value for name, value in asdict(plan.settings).items() if value is not None},
-                "size_factor": plan.scaler.statistics.size_factor,
-                "cells_shown": model.history.cells,
-            }
+            record = record_of(plan, model)
             self._records.append(record if sample.name is None else record | {"name": sample.name})
             del model
+
+
+def log_plan(title: str, counts: Counts, plan: Plan) -> None:
+    logger.info(
+        "%s: %s cells x %s genes, %s genes modelled, size factor %g",
+        title,
+        *(f"{size:,}" for size in (*counts.shape, plan.modelled.sum())),
+        plan.scaler.statistics.size_factor,
+    )
+
+
+def record_of(plan: Plan, model: TrainedModel) -> dict[str, Any]:
+    return {
+        "params": {name: value for name, value in asdict(plan.settings).items() if value is not None},
+        "size_factor": plan.scaler.statistics.size_factor,
+        "cells_shown": model.history.cells,
+    }
+
+
+def annotate_result(
+    result: ResultSink, modelled: np.ndarray, outliers: int, tally: Tally, details: dict[str, Any]
+) -> dict[str, Any]:
+    """Store the modelled genes, the summary and `details`. Returns the summary."""
+    summary = {
+        "genes_modelled": int(modelled.sum()),
+        "outliers_kept": outliers,
+        "zeros_filled": tally.zeros_filled,
+        "total_ratio": tally.total_ratio,
+    }
+    result.annotate(var={f"{result.key}_modelled": modelled}, uns=summary | details)
+    return summary

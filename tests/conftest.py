@@ -1,3 +1,7 @@
+import json
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -14,3 +18,65 @@ def shared():
     if not folder.is_dir():
         pytest.skip("no ../shared folder beside the checkout")
     return folder
+
+
+class DaskCluster:
+    """A scheduler at `address` and two `workers`, named by their place in that list: processes on loopback."""
+
+    def __init__(self, folder):
+        self._folder, self._started = folder, []
+        self.address, self.workers = None, [None, None]
+
+    def fill(self):
+        """Start what is not running, and wait until both workers have joined."""
+        from disc.cluster import connect
+
+        if self.address is None:
+            contact = self._folder / "scheduler.json"
+            self.scheduler = self._start("scheduler", "--port", 0, "--scheduler-file", contact)
+            self._wait(lambda: contact.exists() and contact.read_text().rstrip().endswith("}"))
+            self.address = json.loads(contact.read_text())["address"]
+        options = "--no-nanny", "--nthreads", 1, "--memory-limit", 0, "--local-directory", self._folder
+        with connect(self.address) as client:
+            for number, worker in enumerate(self.workers):
+                if worker is None or worker.poll() is not None:
+                    self._wait(lambda name=str(number): name not in self.names(client).values())
+                    self.workers[number] = self._start("worker", self.address, "--name", number, *options)
+            self._wait(lambda: len(self.names(client)) == 2)
+
+    @staticmethod
+    def names(client):
+        """The workers' names by their addresses."""
+        return {address: str(about["name"]) for address, about in client.scheduler_info()["workers"].items()}
+
+    def stop(self):
+        for process in self._started:
+            process.kill()
+            process.wait()
+
+    def _start(self, *words):
+        loopback = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
+        with (self._folder / "log").open("ab") as log:
+            command = [sys.executable, "-m", "dask", *map(str, words), *loopback]
+            self._started.append(subprocess.Popen(command, stdout=log, stderr=log))
+        return self._started[-1]
+
+    def _wait(self, is_ready):
+        deadline = time.monotonic() + 180
+        while not is_ready():
+            assert time.monotonic() < deadline, (self._folder / "log").read_text()
+            time.sleep(0.1)
+
+
+@pytest.fixture(scope="module")
+def _dask_processes(tmp_path_factory):
+    cluster = DaskCluster(tmp_path_factory.mktemp("dask"))
+    yield cluster
+    cluster.stop()
+
+
+@pytest.fixture
+def dask_cluster(_dask_processes):
+    """The tests of a module share the processes; a worker that one of them killed is replaced."""
+    _dask_processes.fill()
+    return _dask_processes

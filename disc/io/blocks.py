@@ -69,6 +69,9 @@ class Tally:
         self._total_before += float(before.data.sum(dtype=np.float64))
         self._total_after += float(after.sum(dtype=np.float64))
 
+    def merge(self, other: "Tally") -> None:
+        vars(self).update({name: total + vars(other)[name] for name, total in vars(self).items()})
+
     @property
     def zeros_filled(self) -> float:
         """The share of the input's zeros that are no longer zero."""

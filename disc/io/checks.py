@@ -1,5 +1,6 @@
 """The checks of the values, made while they are read."""
 
+from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -18,7 +19,7 @@ class ValueCheck:
     """Sees every block once, in order, and then passes or refuses the whole matrix."""
 
     def __init__(self) -> None:
-        self.faults: dict[str, int] = {}
+        self.faults: Counter[str] = Counter()
         self._first_fault = (0, 0)
         self._cells = 0
         self._largest = 0.0
@@ -34,6 +35,16 @@ class ValueCheck:
             self._fractional = self._fractional or not _whole(values)
         self._cells += block.shape[0]
 
+    def merge(self, part: "ValueCheck", first_cell: int) -> None:
+        """Take in the check of a range of cells, in place of `add`. Ranges may come in any order."""
+        if part.faults:
+            fault = (first_cell + part._first_fault[0], part._first_fault[1])
+            self._first_fault = min(self._first_fault, fault) if self.faults else fault
+            self.faults.update(part.faults)
+        self._cells += part._cells
+        self._largest = max(self._largest, part._largest)
+        self._fractional = self._fractional or part._fractional
+
     def refuse_faults(self, source: Source, gene_names: pd.Index) -> None:
         if self.faults:
             cell, gene = self._first_fault
@@ -47,8 +58,8 @@ class ValueCheck:
         if not self._largest:
             raise InputError(f"every value of the matrix is zero; {_advice(source)}")
 
-    def refuse_transformed(self, source: Source, counts: Counts) -> None:
-        if self._fractional and (kind := transformation(counts, self._largest)):
+    def refuse_transformed(self, source: Source, counts: Counts, moments: np.ndarray | None = None) -> None:
+        if self._fractional and (kind := transformation(counts, self._largest, moments)):
             raise InputError(
                 f"the values look {kind} (fractions up to {self._largest:.3g}), not like counts; "
                 f"{_advice(source)}, or pass {option('allow_transformed', True)} to use them as they are"
@@ -68,7 +79,7 @@ class ValueCheck:
             self._first_fault = (self._cells + row, int(block.indices[at]))
         for kind, mask in kinds.items():
             if mask.any():
-                self.faults[kind] = self.faults.get(kind, 0) + int(mask.sum())
+                self.faults[kind] += int(mask.sum())
 
 
 def _whole(values: np.ndarray) -> bool:

@@ -92,9 +92,12 @@ def _seed(text: str) -> int:
 
 def open_from_arguments(args: argparse.Namespace, **overrides: Any) -> Counts:
     """Open ``--dataset``. The cache goes in the output folder, as the temporary one may be in memory."""
-    options = {name: getattr(args, name) for name in _READING_OPTIONS}
     scratch = args.out_dir if Path(args.out_dir).is_dir() else None
-    return open_counts(args.dataset, **{**options, "scratch": scratch, **overrides})
+    return open_counts(args.dataset, **{**reading_options(args), "scratch": scratch, **overrides})
+
+
+def reading_options(args: argparse.Namespace) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in _READING_OPTIONS}
 
 
 def run_command(function: Callable[[], object]) -> int:

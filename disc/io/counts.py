@@ -14,7 +14,7 @@ from disc.io.axis import Axis
 from disc.io.errors import InputError, listing
 from disc.io.limits import block_cells
 from disc.io.spool import runs_of
-from disc.io.store import RowStore
+from disc.io.store import RowStore, Store
 
 
 class Counts:
@@ -26,7 +26,7 @@ class Counts:
 
     def __init__(
         self,
-        store: RowStore,
+        store: Store,
         cells: Axis,
         var: pd.DataFrame,
         *,

@@ -3,13 +3,20 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise, product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from disc.io.errors import InputError
 from disc.io.limits import PIECE, check_shape
+
+MAX_CHUNK_CELLS = 2**16  # past this, reading a range of cells unpacks far more than it needs
+
+
+class Stored(NamedTuple):
+    element: Any  # a dense array, or the group of a CSR matrix
+    cells_in_rows: bool
 
 
 @dataclass(frozen=True)
@@ -23,6 +30,7 @@ class Matrix:
     shape: tuple[int, int]
     pieces: Callable[[], Iterator[sparse.spmatrix]]
     by_cell: bool
+    by_range: Stored | None = None  # where a range of cells can be read without the rest
 
     def __post_init__(self) -> None:
         check_shape(*self.shape)
@@ -85,7 +93,8 @@ def dense_matrix(array: Any, *, cells_in_rows: bool = True) -> Matrix:
             tile = tile if cells_in_rows else tile.T
             yield tile.tocsr() if by_cell else placed(tile, cell, gene, (cells, genes))
 
-    return Matrix((cells, genes), pieces, by_cell)
+    by_range = Stored(array, cells_in_rows) if not chunk or chunk_cells <= MAX_CHUNK_CELLS else None
+    return Matrix((cells, genes), pieces, by_cell, by_range)
 
 
 def compressed_matrix(parts: Any, shape: Any, *, by_cell: bool) -> Matrix:
@@ -120,7 +129,7 @@ def compressed_matrix(parts: Any, shape: Any, *, by_cell: bool) -> Matrix:
                 columns = np.repeat(np.arange(genes, dtype=np.int32), sizes)
                 yield sparse.coo_matrix((values, (rows, columns)), shape=(cells, genes))
 
-    return Matrix((cells, genes), pieces, by_cell)
+    return Matrix((cells, genes), pieces, by_cell, Stored(parts, cells_in_rows=True) if by_cell else None)
 
 
 def cuts(offsets: np.ndarray) -> list[int]:

@@ -2,7 +2,8 @@
 
 import logging
 import os
-from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -66,9 +67,15 @@ def open_counts(
     choices = Choices(layer, genome, gene_attribute, cell_attribute)
     if not isinstance(source, str | os.PathLike):
         return _cache(_as_given(read_memory(source, choices), cells_in_rows), allow_transformed, scratch)
+    with naming_failures(source), open_path(Path(source).expanduser(), choices, cells_in_rows) as stored:
+        return _cache(oriented(stored, cells_in_rows), allow_transformed, scratch)
+
+
+@contextmanager
+def naming_failures(source: str | os.PathLike[str]) -> Iterator[None]:
+    """Whatever goes wrong in reading a file becomes one line that starts with its path."""
     try:
-        with open_path(Path(source).expanduser(), choices, cells_in_rows) as stored:
-            return _cache(_oriented(stored, cells_in_rows), allow_transformed, scratch)
+        yield
     except InputError as error:
         raise InputError(f"{source}: {error}") from error.__cause__
     except MemoryError:
@@ -99,7 +106,7 @@ def _as_given(source: Source, cells_in_rows: bool | None) -> Source:
     return source
 
 
-def _oriented(source: Source, cells_in_rows: bool | None) -> Source:
+def oriented(source: Source, cells_in_rows: bool | None) -> Source:
     if cells_in_rows is None:
         advice = (
             f"pass {option('cells_in_rows', True)} if the rows are cells, "
@@ -112,13 +119,19 @@ def _oriented(source: Source, cells_in_rows: bool | None) -> Source:
     return source
 
 
-def _cache(source: Source, allow_transformed: bool, scratch: Folder) -> Counts:
+def genes_to_keep(source: Source) -> np.ndarray:
+    """A mask without totals and other features that are no genes. A total among the cells is refused."""
     check_last_cell(source.cells.names)
     keep = ~summary_rows(source.var.index)
     if not keep.all():
         logger.info("Left out %s, which are totals and not genes", listing(source.var.index[~keep]))
     if source.keep_genes is not None:
         keep &= source.keep_genes
+    return keep
+
+
+def _cache(source: Source, allow_transformed: bool, scratch: Folder) -> Counts:
+    keep = genes_to_keep(source)
     var, check = source.var.iloc[np.flatnonzero(keep)], ValueCheck()
     with ExitStack() as on_failure:
         store = on_failure.enter_context(closing(RowStore(len(source.cells), len(var), scratch)))

@@ -27,9 +27,8 @@ def result_path(args: argparse.Namespace) -> Path:
 def claim_output(args: argparse.Namespace, also: Iterable[str | os.PathLike[str]] = ()) -> Iterator[None]:
     """Hold the output folder for one run. ``also`` lists the other paths that the run will write."""
     out, result, others = Path(args.out_dir), result_path(args), [Path(path) for path in also]
-    dataset = Path(args.dataset).expanduser().resolve()
-    for path in filter(Path.exists, (result, *others)):
-        if any(place.exists() and path.samefile(place) for place in (dataset, *dataset.parents)):
+    for path in (result, *others):
+        if holds_input(path, args.dataset):
             raise InputError(f"writing {path} would replace the input; choose another --out-dir")
     with ExitStack() as stack:
         try:
@@ -47,6 +46,12 @@ def claim_output(args: argparse.Namespace, also: Iterable[str | os.PathLike[str]
         for folder in {out, result.parent, out / "models", *others, *(path.parent for path in others)}:
             remove_unfinished(folder)
         yield
+
+
+def holds_input(path: Path, dataset: str | os.PathLike[str]) -> bool:
+    """Whether ``path`` is the input under any name, or a folder around it."""
+    dataset = Path(dataset).expanduser().resolve()
+    return path.exists() and any(place.exists() and path.samefile(place) for place in (dataset, *dataset.parents))
 
 
 def _is_held(lock: IO[bytes]) -> bool:

@@ -24,6 +24,11 @@ from disc.io.writers.table import CsvFile
 FORMATS = ("loom", "h5ad", "zarr", "csv")
 
 
+def check_key(key: Any) -> None:
+    if not (isinstance(key, str) and key):
+        raise InputError(f"key_added= must be a name, not {key!r}")
+
+
 def check_destination(
     data: Any, layer: str | None, key: Any, options: Mapping[str, bool], more_layers: Iterable[str] = ()
 ) -> None:
@@ -31,8 +36,7 @@ def check_destination(
 
     ``options`` says which of the keywords that only an AnnData can take were given.
     """
-    if not (isinstance(key, str) and key):
-        raise InputError(f"key_added= must be a name, not {key!r}")
+    check_key(key)
     if not is_anndata(data):
         for name in filter(options.get, options):
             raise InputError(f"{name}= needs an AnnData to store into; pass anndata.AnnData(data)")

@@ -1,9 +1,33 @@
 """The cache behind every input: a CSR matrix on disk."""
 
+from typing import Protocol
+
 import numpy as np
 from scipy import sparse
 
 from disc.io.spool import Folder, Spool
+
+
+class Store(Protocol):
+    """What `Counts` reads from."""
+
+    shape: tuple[int, int]
+    scratch: Folder
+    offsets: np.ndarray  # (cells + 1,): the entries before each cell
+
+    @property
+    def dtype(self) -> np.dtype: ...
+
+    def read(self, starts: np.ndarray, stops: np.ndarray) -> sparse.csr_matrix: ...
+
+    def close(self) -> None: ...
+
+
+def narrowed(values: np.ndarray) -> np.ndarray:
+    """As float32 if that keeps every value."""
+    with np.errstate(under="ignore"):
+        narrow = values.astype(np.float32, copy=False)
+    return narrow if np.array_equal(narrow, values) else values
 
 
 class RowStore:
@@ -22,12 +46,7 @@ class RowStore:
         return self._values.dtype
 
     def append(self, block: sparse.csr_matrix) -> None:
-        values = block.data
-        if values.itemsize > self.dtype.itemsize:
-            with np.errstate(under="ignore"):
-                values = values.astype(np.float32)
-            if not np.array_equal(values, block.data):
-                values = block.data
+        values = narrowed(block.data) if block.data.itemsize > self.dtype.itemsize else block.data
         first, self.cells_stored = self.cells_stored, self.cells_stored + block.shape[0]
         self.offsets[first : self.cells_stored + 1] = block.indptr.astype(np.int64) + self._values.length
         self._genes.append(block.indices)

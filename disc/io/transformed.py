@@ -17,25 +17,30 @@ _FEWEST_VALUES = 30  # below these, any verdict would be chance
 _FEWEST_FOR_TAIL = 200
 
 
-def transformation(counts: Counts, largest: float) -> str | None:
-    """What was done to these non-negative values, or None if they can be counts."""
+def transformation(counts: Counts, largest: float, moments: np.ndarray | None = None) -> str | None:
+    """What was done to these non-negative values, or None if they can be counts.
+
+    ``moments`` are the `gene_moments` of all cells, where they are known already.
+    """
     if counts.nnz < _FEWEST_VALUES:
         return None
-    if largest <= 2 * np.sqrt(counts.shape[0]) and _has_unit_variance(counts):
+    if largest <= 2 * np.sqrt(counts.shape[0]) and _has_unit_variance(counts, moments):
         return "scaled"
     if largest <= _LARGEST_LOG and _is_logarithm(_sample(counts)):
         return "log-normalised"
     return None
 
 
-def _has_unit_variance(counts: Counts) -> bool:
+def gene_moments(block: sparse.csr_matrix) -> np.ndarray:
+    """Each gene's sum and sum of squares: 2 x genes."""
+    values = block.data.astype(np.float64)
+    return np.stack([np.bincount(block.indices, terms, block.shape[1]) for terms in (values, values**2)])
+
+
+def _has_unit_variance(counts: Counts, moments: np.ndarray | None) -> bool:
     """Scaling without centring leaves no negative value, but gives each gene a variance of one."""
     cells, genes = counts.shape
-    sums, squares = np.zeros(genes), np.zeros(genes)
-    for block in counts.blocks():
-        values = block.data.astype(np.float64)
-        sums += np.bincount(block.indices, values, genes)
-        squares += np.bincount(block.indices, values**2, genes)
+    sums, squares = sum(map(gene_moments, counts.blocks()), np.zeros((2, genes))) if moments is None else moments
     spread = (squares - sums**2 / cells)[sums > 0]
     # scanpy, Seurat and scikit-learn differ in the divisor. Clipping spares only the commoner genes.
     unit = np.isclose(spread, cells, rtol=1e-3) | np.isclose(spread, cells - 1, rtol=1e-3)

@@ -155,12 +155,13 @@ def test_a_dry_run_prints_its_forecast_and_writes_nothing(files, tmp_path, capsy
         (["--batch-key", "donor"], "donor"),
         (["--out-dir", "file/out"], "cannot write"),
         (["--frobnicate"], "--frobnicate"),
+        (["--scheduler", ""], "only applies a saved model"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_refusal_is_one_line_and_never_loads_keras(files, tmp_path, more, cause):
     (tmp_path / "file").touch()
-    program = "import sys; sys.modules.update(keras=None, tensorflow=None); import disc.__main__"
+    program = "import sys; sys.modules.update(keras=None, tensorflow=None, dask=None); import disc.__main__"
     command = [sys.executable, "-c", program, *arguments(files, "out", *more)]
     done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
     assert done.returncode == 2
@@ -222,6 +223,8 @@ def test_a_run_resumed_after_ctrl_c_and_kill_equals_an_unbroken_one(files, tmp_p
             assert "Traceback" not in process.communicate(timeout=60)[1]
         assert process.returncode == status
         assert not list((tmp_path / "broken" / "result").glob("[!.]*"))
+        kept = {path.name for path in checkpoint.parent.glob("[!.]*")}
+        assert kept <= {"run.json", "latest.checkpoint", "best.checkpoint"}
 
     assert main(words("unbroken")) == 0
     monkeypatch.delattr("disc.training.starting_weights")  # the checkpoint replaces them

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import anndata
 import numpy as np
@@ -110,6 +111,22 @@ def test_counts_pass_through_and_leave_no_file(frame, tmp_path):
         assert open_counts(counts) is counts
         assert sys.platform == "win32" or not list(tmp_path.iterdir())  # so nothing outlives a kill
     assert not list(tmp_path.iterdir())
+
+
+def test_a_file_is_read_once_and_then_no_longer_needed(container, frame, tmp_path):
+    counts = open_counts(container(frame, tmp_path))
+    for path in filter(Path.is_file, list(tmp_path.rglob("*"))):
+        path.write_bytes(b"")
+    np.testing.assert_array_equal(counts.rows(0, 150).toarray(), frame)
+
+
+def test_names_and_annotations_outlive_the_cache_and_follow_subsets(frame, save, small_pieces):
+    data = save.annotated(frame.rename_axis("barcode"))
+    data.obs["rank"] = np.arange(150)
+    with open_counts(data) as counts, counts.take([149, 3, 3, 70]) as some, some.take([3, 0]) as fewer:
+        assert (counts.cells.names[-1], fewer.cells.names[0]) == ("c149", "c70")
+    pd.testing.assert_frame_equal(fewer.obs, data.obs.iloc[[70, 149]], check_index_type=False)
+    pd.testing.assert_frame_equal(counts.obs, data.obs, check_index_type=False)
 
 
 def test_input_files_are_not_changed(container, frame, tmp_path):

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 
@@ -93,6 +94,14 @@ def test_an_earlier_result_is_kept(command, result, capsys):
     assert json.loads((result / "summary.json").read_text())["k"] == 3
     assert command("--k", 2, "--overwrite") == 0
     assert json.loads((result / "summary.json").read_text())["k"] == 2
+
+
+def test_too_little_disk_is_refused_before_any_fitting(command, tmp_path, capsys, monkeypatch):
+    usage = shutil.disk_usage(tmp_path)._replace(free=50_000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    monkeypatch.delattr("sdimpute.run.SampleImputation")
+    assert command() == 2
+    assert "GB free" in capsys.readouterr().err
 
 
 def test_a_failed_run_leaves_nothing(command, result, monkeypatch):

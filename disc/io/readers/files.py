@@ -1,8 +1,9 @@
 """Tell what kind of file or folder a path is, and open it read-only with the right reader."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
+from typing import Any
 
 import h5py
 
@@ -44,7 +45,7 @@ def open_path(path: Path, choices: Choices, cells_in_rows: bool | None) -> Itera
         if name.endswith(suffixes):
             raise InputError(advice)
     if h5py.is_hdf5(path):
-        with h5py.File(path, "r") as root:
+        with open_container(path) as root:
             yield _read_hdf5(root, choices)
     elif name.endswith(_HDF5_SUFFIXES):
         packed = name != path.name.lower()
@@ -53,6 +54,15 @@ def open_path(path: Path, choices: Choices, cells_in_rows: bool | None) -> Itera
         yield read_tenx_text(path, choices)
     else:
         yield read_table(path, choices, bool(cells_in_rows))
+
+
+def open_container(path: Path) -> AbstractContextManager[Any]:
+    """The root group of an HDF5 file or a Zarr folder, read-only."""
+    if not path.is_dir():
+        return h5py.File(path, "r")
+    import zarr
+
+    return nullcontext(zarr.open_group(path, mode="r", use_consolidated=False))
 
 
 def _read_hdf5(root: h5py.File, choices: Choices) -> Source:
@@ -66,9 +76,7 @@ def _read_hdf5(root: h5py.File, choices: Choices) -> Source:
 
 
 def _read_zarr(path: Path, choices: Choices) -> Source:
-    import zarr
-
-    root = zarr.open_group(path, mode="r", use_consolidated=False)
-    if "obs" not in root or "var" not in root:
-        raise InputError("this Zarr folder is not an AnnData: it has no obs and var")
-    return read_stored_anndata(root, choices)
+    with open_container(path) as root:
+        if "obs" not in root or "var" not in root:
+            raise InputError("this Zarr folder is not an AnnData: it has no obs and var")
+        return read_stored_anndata(root, choices)

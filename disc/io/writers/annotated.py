@@ -38,10 +38,14 @@ class _AnnDataFile(Writer):
     @abstractmethod
     def _create_dense(self, group: Any, name: str, first_rows: np.ndarray) -> WriteRows: ...
 
-    def create(self, part: Part, first_rows: np.ndarray) -> WriteRows:
+    def place_of(self, part: Part) -> str:
         kind, key = ("layers", self._key) if part == VALUES else part
-        write = self._create_dense(self._root[kind], safe_key(key), first_rows)
-        _mark(self._root[kind][safe_key(key)], "array", "0.2.0")
+        return f"{kind}/{safe_key(key)}"
+
+    def create(self, part: Part, first_rows: np.ndarray) -> WriteRows:
+        kind, key = self.place_of(part).split("/")
+        write = self._create_dense(self._root[kind], key, first_rows)
+        _mark(self._root[kind][key], "array", "0.2.0")
         return write
 
     def annotate(self, cells: Axis, genes: Axis, uns: dict[str, Any]) -> None:
@@ -63,20 +67,25 @@ class _AnnDataFile(Writer):
         def blocks() -> Iterator[sparse.csr_matrix]:
             step = max(PIECE * counts.shape[0] // max(counts.nnz, 1), 1)
             for block in counts.blocks(min(step, 16 * block_cells(counts.shape[1]))):
-                yield block if genes is None else block[:, genes].sorted_indices()
+                yield selected_counts(block, genes)
 
-        group = self._root.create_group("X")
-        _mark(group, "csr_matrix")
-        group.attrs["shape"] = [self.cells, counts.shape[1] if genes is None else len(genes)]
         total = counts.nnz if genes is None else sum(block.nnz for block in blocks())
-        data = self._create_vector(group, "data", total, counts.dtype)
-        indices = self._create_vector(group, "indices", total, np.int32)
-        indptr = self._create_vector(group, "indptr", self.cells + 1, np.int64)
+        data, indices, indptr = self._create_counts(counts, genes, total)
         cell = entry = 0
         for block in blocks():
             indptr[cell : cell + block.shape[0] + 1] = block.indptr.astype(np.int64) + entry
             data[entry : entry + block.nnz], indices[entry : entry + block.nnz] = block.data, block.indices
             cell, entry = cell + block.shape[0], entry + block.nnz
+
+    def _create_counts(self, counts: Counts, genes: np.ndarray | None, entries: int) -> tuple[Any, Any, Any]:
+        group = self._root.create_group("X")
+        _mark(group, "csr_matrix")
+        group.attrs["shape"] = [self.cells, counts.shape[1] if genes is None else len(genes)]
+        return (
+            self._create_vector(group, "data", entries, counts.dtype),
+            self._create_vector(group, "indices", entries, np.int32),
+            self._create_vector(group, "indptr", self.cells + 1, np.int64),
+        )
 
 
 class H5adFile(_AnnDataFile):
@@ -103,9 +112,12 @@ class ZarrFolder(_AnnDataFile):
 
     def _create_dense(self, group: Any, name: str, first_rows: np.ndarray) -> WriteRows:
         width = first_rows.shape[1]
-        chunk = (min(block_cells(width), self.cells), width)
+        chunk = (min(self._chunk_cells(width), self.cells), width)
         array = self._create_array(group, name, (self.cells, width), chunk, first_rows.dtype)
         return lambda start, rows: array.__setitem__(slice(start, start + len(rows)), rows)
+
+    def _chunk_cells(self, width: int) -> int:
+        return block_cells(width)
 
     @staticmethod
     def _create_array(group: Any, name: str, shape: tuple[int, ...], chunk: tuple[int, ...], dtype: Any) -> Any:
@@ -118,6 +130,10 @@ class ZarrFolder(_AnnDataFile):
             compressors=fast,
             config={"write_empty_chunks": True},
         )
+
+
+def selected_counts(block: sparse.csr_matrix, genes: np.ndarray | None) -> sparse.csr_matrix:
+    return block if genes is None else block[:, genes].sorted_indices()
 
 
 def _mark(element: Any, encoding: str, version: str = "0.1.0") -> None:

@@ -20,12 +20,13 @@ class Writer(ABC):
 
     def __init__(self, cells: int, stack: ExitStack) -> None:
         self.cells, self.stack = cells, stack
-        self._buffers: dict[Part, _RowBuffer] = {}
+        self._buffers: dict[Part, RowBuffer] = {}
 
     def append(self, parts: Mapping[Part, np.ndarray]) -> None:
         for part, rows in parts.items():
             if part not in self._buffers:
-                self._buffers[part] = _RowBuffer(self.create(part, rows), rows, self.cells)
+                room = np.empty((min(block_cells(rows.shape[1]), self.cells), rows.shape[1]), rows.dtype)
+                self._buffers[part] = RowBuffer(self.create(part, rows), room, self.cells)
             self._buffers[part].append(rows)
 
     def finish(self, cells: Axis, genes: Axis, uns: dict[str, Any]) -> None:
@@ -42,12 +43,11 @@ class Writer(ABC):
         """Write the rest of the file, once the arrays are complete."""
 
 
-class _RowBuffer:
-    """Passes rows on in blocks of one size, since rewriting partly filled chunks is slow."""
+class RowBuffer:
+    """Passes rows on in blocks that fill ``room``, since rewriting partly filled chunks is slow."""
 
-    def __init__(self, write: WriteRows, like: np.ndarray, cells: int) -> None:
-        self._write, self._cells = write, cells
-        self._rows = np.empty((min(block_cells(like.shape[1]), cells), like.shape[1]), like.dtype)
+    def __init__(self, write: WriteRows, room: np.ndarray, cells: int) -> None:
+        self._write, self._rows, self._cells = write, room, cells
         self._held = self.written = 0
 
     def append(self, rows: np.ndarray) -> None:

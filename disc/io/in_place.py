@@ -1,0 +1,163 @@
+"""Counts that stay in their file, from which many processes read a range of cells each."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from disc.io.checks import ValueCheck
+from disc.io.counts import Counts
+from disc.io.errors import InputError
+from disc.io.matrix import MAX_CHUNK_CELLS, Matrix, compressed_matrix, dense_matrix
+from disc.io.opening import genes_to_keep, naming_failures, oriented
+from disc.io.readers.files import open_container, open_path
+from disc.io.regroup import blocks_by_cell
+from disc.io.source import Choices, Source
+from disc.io.spool import Folder
+from disc.io.store import narrowed
+from disc.io.transformed import gene_moments
+
+PART_CELLS = 4096  # a multiple of every batch and of every chunk of the result
+
+# `run(description, function, tasks)` calls `function(*task)` for each task, anywhere and perhaps more than once.
+# It yields each task with its result, in any order.
+RunTasks = Callable[[str, Callable[..., Any], Sequence[tuple[int, ...]]], Iterator[tuple[tuple[int, ...], Any]]]
+
+
+@dataclass(frozen=True)
+class RangeReader:
+    """Where a matrix lies in a file. It holds nothing open, so it can be sent to another machine."""
+
+    path: Path
+    element: str
+    cells_in_rows: bool
+    shape: tuple[int, int]  # as stored, with the features that are not genes
+    keep: np.ndarray  # a mask of the genes
+    dtype: np.dtype | None = None  # of the whole; None while it is being found
+
+    def rows(self, start: int, stop: int) -> sparse.csr_matrix:
+        """As `Counts.rows` would give them."""
+        require_visible(self.path)
+        with naming_failures(self.path), open_container(self.path) as root:
+            blocks = blocks_by_cell(self._matrix(root[self.element], start, stop), None)
+            rows = sparse.vstack([block if self.keep.all() else block[:, self.keep] for block in blocks], "csr")
+        return rows if self.dtype is None else rows.astype(self.dtype, copy=False)
+
+    def _matrix(self, stored: Any, start: int, stop: int) -> Matrix:
+        if hasattr(stored, "dtype"):
+            window = _Window(stored, start, stop, axis=0 if self.cells_in_rows else 1)
+            return dense_matrix(window, cells_in_rows=self.cells_in_rows)
+        # The first offset and the last range are left as they are, so that damage there is noticed.
+        offsets = np.asarray(stored["indptr"][start : stop + 1 if stop < self.shape[0] else None], np.int64)
+        first = int(offsets[0]) if start else 0
+        parts = {name: _Window(stored[name], first, int(offsets[-1])) for name in ("data", "indices")}
+        return compressed_matrix({**parts, "indptr": offsets - first}, (stop - start, self.shape[1]), by_cell=True)
+
+
+class CountsInPlace(Counts):
+    """Made by :func:`open_in_place`. Reading goes to the input, and is slower than from a cache."""
+
+    def __init__(self, source: Source, reader: RangeReader, offsets: np.ndarray) -> None:
+        var = source.var.iloc[np.flatnonzero(reader.keep)]
+        super().__init__(_InputStore(reader, offsets), source.cells, var, has_gene_names=source.has_gene_names)
+        self.reader, self.offsets = reader, offsets
+
+
+def open_in_place(
+    dataset: str | os.PathLike[str],
+    run: RunTasks,
+    *,
+    cells_in_rows: bool | None = None,
+    allow_transformed: bool = False,
+    **choices: str | None,
+) -> CountsInPlace:
+    """As `open_counts`, with the same checks, but the values are read by the tasks of `run` and are not cached."""
+    path = Path(dataset).expanduser().absolute()
+    with ExitStack() as stack:
+        with naming_failures(dataset):
+            source = oriented(stack.enter_context(open_path(path, Choices(**choices), cells_in_rows)), cells_in_rows)
+            reader = _reader_of(path, source)
+        check, dtype, moments = ValueCheck(), np.dtype(np.float32), np.zeros((2, reader.keep.sum()))
+        offsets = np.zeros(reader.shape[0] + 1, np.int64)
+        for (start, stop), survey in run("Checking", partial(_survey, reader), parts(0, reader.shape[0])):
+            check.merge(survey.check, start)
+            dtype, moments = np.result_type(dtype, survey.dtype), moments + survey.moments
+            offsets[start + 1 : stop + 1] = survey.entries
+        counts = CountsInPlace(source, replace(reader, dtype=dtype), np.cumsum(offsets, out=offsets))
+        with naming_failures(dataset):
+            check.refuse_faults(source, counts.gene_names)
+            if not allow_transformed:
+                check.refuse_transformed(source, counts, moments)
+    return counts
+
+
+def parts(start: int, stop: int) -> list[tuple[int, int]]:
+    """These cells in ranges that a task can hold in memory."""
+    return [(first, min(first + PART_CELLS, stop)) for first in range(start, stop, PART_CELLS)]
+
+
+def require_visible(path: Path) -> None:
+    if not path.exists():
+        raise InputError(f"a worker cannot see {path}; every worker needs the input and the output under these paths")
+
+
+def _reader_of(path: Path, source: Source) -> RangeReader:
+    if (stored := source.matrix.by_range) is None:
+        raise InputError(
+            "workers cannot read a range of cells from text, from a matrix that is sparse by gene or the other way "
+            f"round, or from chunks of over {MAX_CHUNK_CELLS:,} cells; save it as h5ad or Zarr with a CSR matrix"
+        )
+    return RangeReader(path, stored.element.name, stored.cells_in_rows, source.matrix.shape, genes_to_keep(source))
+
+
+@dataclass(frozen=True)
+class _Survey:
+    check: ValueCheck
+    dtype: np.dtype
+    entries: np.ndarray  # (cells,): values that are not zero
+    moments: np.ndarray
+
+
+def _survey(reader: RangeReader, start: int, stop: int) -> _Survey:
+    rows, check = reader.rows(start, stop), ValueCheck()
+    check.add(rows)
+    sound = rows[:0] if check.faults else rows
+    return _Survey(check, narrowed(sound.data).dtype, np.diff(rows.indptr), gene_moments(sound))
+
+
+class _InputStore:
+    scratch: Folder = None
+
+    def __init__(self, reader: RangeReader, offsets: np.ndarray) -> None:
+        self._reader, self.offsets = reader, offsets
+        self.shape, self.dtype = (reader.shape[0], int(reader.keep.sum())), np.dtype(reader.dtype)
+
+    def read(self, starts: np.ndarray, stops: np.ndarray) -> sparse.csr_matrix:
+        cells = np.concatenate([np.arange(start, stop) for start, stop in zip(starts, stops, strict=True)])
+        # Cells that lie near each other are read in one go, since they share chunks.
+        groups = np.split(cells, np.flatnonzero(np.diff(cells // PART_CELLS)) + 1)
+        return sparse.vstack([self._reader.rows(at.min(), at.max() + 1)[at - at.min()] for at in groups], "csr")
+
+    def close(self) -> None:
+        """Nothing is held open."""
+
+
+class _Window:
+    """A stretch of a stored array along one axis, not yet read."""
+
+    def __init__(self, array: Any, start: int, stop: int, axis: int = 0) -> None:
+        self._array, self._start, self._axis = array, start, axis
+        self.chunks = array.chunks
+        self.shape = tuple(min(stop, size) - start if at == axis else size for at, size in enumerate(array.shape))
+
+    def __getitem__(self, where: slice | tuple[slice, ...]) -> np.ndarray:
+        slices = list(np.index_exp[where])
+        first, last, _ = slices[self._axis].indices(self.shape[self._axis])
+        slices[self._axis] = slice(self._start + first, self._start + last)
+        return self._array[tuple(slices)]

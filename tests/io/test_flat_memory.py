@@ -1,0 +1,61 @@
+"""File to file, the peak at 1,000,000 cells is within 1.25 times that at 100,000.
+
+Few genes and small models make these runs quick. That lowers only the part of the peak which is the same at any number
+of cells, so the bounds here are harder to meet than with 1,000 genes.
+"""
+
+import json
+import sys
+import tracemalloc
+
+import anndata
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+from disc.cli import main
+from reproducibility.processes import run_measured
+
+WITH_FEW_DONORS = """
+import dataclasses, sys
+from sdimpute import cli, variants
+variants.VARIANTS["repaired"] = dataclasses.replace(variants.REPAIRED, donor_cells=30)
+sys.exit(cli.main())
+"""
+
+
+def arguments(folder, cells):
+    """For counts of 20 genes, which are 80 bytes a cell when dense, with random barcodes."""
+    random = np.random.default_rng(0)
+    tile = sparse.csr_matrix(random.poisson(np.geomspace(0.02, 3, 20), (10_000, 20)), dtype=np.float32)
+    letters = np.frombuffer(b"ACGT", "S1")[random.integers(4, size=(cells, 16), dtype=np.uint8)]
+    obs = pd.DataFrame(index=[f"{barcode.decode()}-{n}" for n, barcode in enumerate(letters.view("S16").ravel())])
+    anndata.AnnData(sparse.vstack([tile] * (cells // 10_000), "csr"), obs).write_h5ad(folder / "in.h5ad")
+    return ["--dataset", str(folder / "in.h5ad"), "--out-dir", str(folder / "out"), "--overwrite"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs the peak memory of a process")
+def test_sdimpute(tmp_path):
+    small, large = (
+        run_measured([sys.executable, "-c", WITH_FEW_DONORS, *arguments(tmp_path, cells), "--k", 2]).peak_gb
+        for cells in (100_000, 1_000_000)
+    )
+    assert json.loads((tmp_path / "out" / "result" / "summary.json").read_text())["zeros_filled"] > 0
+    assert large < 1.25 * small
+
+
+def test_disc(tmp_path):
+    """TensorFlow alone takes over 1 GB, a quarter of which would allow 280 bytes for each further cell."""
+    structure = {"dimension_number": 4, "depth": "2_1", "repeat": 1, "compress_dimension": 20}
+    (tmp_path / "small.json").write_text(json.dumps({"model_structure": structure}))
+    settings = ["--model-config-file", str(tmp_path / "small.json"), "--max-cells", "256"]
+    assert main([*arguments(tmp_path, 10_000), *settings]) == 0  # loads the libraries
+    peaks = []
+    for cells in (70_000, 140_000):  # past the largest block
+        words = arguments(tmp_path, cells)
+        tracemalloc.start()
+        assert main([*words, *settings]) == 0
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert (peaks[1] - peaks[0]) / 70_000 < 70
