@@ -19,7 +19,7 @@ _MISSING = ["", "NA", "#N/A", "#REF!", "#VALUE!", "#DIV/0!", "<NA>", "nan", "NaN
 def resolve_labels(counts: Counts, labels: Any) -> pd.Categorical:
     """One label a cell, as text; missing where the user gave none."""
     codes, values = pd.factorize(_one_per_cell(counts, labels))
-    text = pd.Series([str(value).strip() for value in values], dtype=object)
+    text = pd.Series([str(value).replace("\N{NO-BREAK SPACE}", " ").strip() for value in values], dtype=object)
     merged, names = pd.factorize(text.mask(text.isin(_MISSING)))
     if not 0 < len(names) <= MAX_K:
         raise InputError(

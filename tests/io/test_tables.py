@@ -41,6 +41,8 @@ SAME = {
     "spreadsheet total": CLEAN + "Total,1,3.5,2501\n",
     "long": "gene\tcell\tcount\nActb\tc1\t1\nXist\tc2\t3.5\n\nActb\tc3\t2500\nXist\tc3\t1\n",
     "long from R": '"","Barcode","Gene","n"\n1,"c1","Actb",1\n2,"c2","Xist",3.5\n3,"c3","Actb",2500\n4,"c3","Xist",1\n',
+    "long, short header": 'gene cell count\n"1" Actb c1 1\n"2" Xist c2 3.5\n"3" Actb c3 2500\n"4" Xist c3 1\n',
+    "long, from a spreadsheet": "gene;cell;count\nActb ;c1;1\nXist;c2;3,5\n;;\nActb; c3 ;2500\nXist;c3;1\n",
 }
 REFUSED = {
     "": "empty",
@@ -63,6 +65,9 @@ REFUSED = {
     "c1,c2\n5,1\n7,0\n": "could be names or counts",
     "a,b,n\ng1,c1,1\ng1,c2,1\ng2,c1,3\ng2,c2,3\n": "head its columns gene, cell and count",
     "gene,cell,count\ng1,c1,1\ng1,c2,x\n": "not a gene, a cell and a count",
+    "gene,cell,count\ng1,c1,n/a\ng1,c2,1\ng2,c2,1\n": "1 NaN value, the first in cell 'c1'",
+    "gene,cell,count\ng1,c1,1\ng1,c2,1\nTotal,,2\n": "a count but no cell",
+    "gene;cell;count\ng1;c1;1.200\ng1;c2;1\n": "'1.200' could be a decimal",
 }
 
 

@@ -78,6 +78,10 @@ def test_a_series_for_a_bare_matrix_goes_by_position():
         assert list(resolve_labels(bare, pd.Series(LABELS, [1, 0, 2, 3, 4]))) == LABELS
 
 
+def test_a_no_break_space_does_not_split_a_group(counts):
+    assert list(resolve_labels(counts, ["T cell", "T\xa0cell", "B", "B ", "B"]).codes) == [0, 0, 1, 1, 1]
+
+
 def test_missing_labels(counts):
     assert list(resolve_labels(counts, [1, "1", None, "NA", np.nan]).codes) == [0, 0, -1, -1, -1]
 

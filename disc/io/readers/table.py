@@ -1,7 +1,6 @@
 """Text tables with one line for each gene or cell. A first pass reads the names, a second the values."""
 
 import logging
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -15,23 +14,20 @@ from disc.io.axis import Axis, Names
 from disc.io.errors import InputError, listing
 from disc.io.limits import PIECE
 from disc.io.matrix import Matrix, nonzeros, placed
+from disc.io.readers.decimals import SWAP_MARKS, DecimalMarks
 from disc.io.readers.layout import MISSING, Layout, find_layout, is_heading, is_number
-from disc.io.readers.long_table import is_long, read_long_table
+from disc.io.readers.long_table import as_long, read_long_table
 from disc.io.source import Choices, Source, choose
 
 logger = logging.getLogger(__name__)
-
-# A mark that cannot be separating thousands, because of the digits around it.
-_DECIMAL = {mark: re.compile(rf"[{mark}](?:(?!\d{{3}}(?![\deE]))|(?<=\d{{4}}.)|(?<=\b0.))") for mark in ",."}
-_SWAP_MARKS = str.maketrans(",.", ".,")
 
 
 def read_table(path: Path, choices: Choices, cells_in_rows: bool) -> Source:
     choices.allow("this text table", "cell_attribute" if cells_in_rows else "gene_attribute")
     layout = find_layout(path)
-    if is_long(layout):
+    if long := as_long(layout):
         choices.allow("a table of gene, cell and count")
-        return read_long_table(layout, cells_in_rows)
+        return read_long_table(long, cells_in_rows)
     labels, decimal_comma = _scan(layout)
     if _is_column_of_values(layout.headings[0], labels[0]):
         layout, labels = replace(layout, headings=()), []
@@ -55,28 +51,15 @@ def read_table(path: Path, choices: Choices, cells_in_rows: bool) -> Source:
 def _scan(layout: Layout) -> tuple[list[list[str]], bool]:
     """The columns of labels, and whether the values have decimal commas."""
     labels: list[list[str]] = [[] for _ in layout.headings]
-    marks = "" if layout.delimiter == "," else ",."  # those that could be either
-    first_seen: dict[str, tuple[int, str]] = {}
-    decimal: set[str] = set()
+    marks = DecimalMarks(layout)
     for number, line in layout.data():
         fields, values = layout.split(line, len(labels))
         if not values:
             raise _wrong_width(layout, number, len(fields))
         for column, field in zip(labels, fields, strict=True):
             column.append(field)
-        for mark in marks:
-            if not decimal and mark in values:
-                first_seen.setdefault(mark, (number, values))
-                if _DECIMAL[mark].search(values):
-                    decimal.add(mark)
-    if first_seen and not decimal:
-        mark, (number, values) = next(iter(first_seen.items()))
-        value = next(field for field in layout.fields(values) if mark in field)
-        raise InputError(
-            f"line {number}: {value!r} could be a decimal or have a thousands separator; save the table "
-            "with commas between fields, decimal points and no thousands separators"
-        )
-    return labels, "," in decimal
+        marks.see(values, number)
+    return labels, marks.are_commas()
 
 
 def _is_column_of_values(heading: str, column: list[str]) -> bool:
@@ -120,7 +103,7 @@ def _batches(layout: Layout) -> Iterator[dict[int, str]]:
 
 
 def _parse(lines: dict[int, str], layout: Layout, names: Names, decimal_comma: bool) -> np.ndarray:
-    texts = [text.translate(_SWAP_MARKS) for text in lines.values()] if decimal_comma else list(lines.values())
+    texts = [text.translate(SWAP_MARKS) for text in lines.values()] if decimal_comma else list(lines.values())
     # Whole numbers parse more than twice as fast; older NumPy would cut fractions off instead of failing.
     whole = not any(mark in text for text in texts for mark in ".eEnN")
     delimiter = None if layout.delimiter == " " else layout.delimiter
@@ -140,7 +123,7 @@ def _parse_slowly(number: int, text: str, layout: Layout, names: Names, decimal_
     for at, field in enumerate(fields):
         if field not in MISSING:
             try:
-                values[at] = float(field.translate(_SWAP_MARKS) if decimal_comma else field)
+                values[at] = float(field.translate(SWAP_MARKS) if decimal_comma else field)
             except ValueError:
                 advice = "save numbers without separators" if is_number(field) else "the table may hold only counts"
                 raise InputError(
