@@ -43,18 +43,25 @@ class Run:
     def into(self, sink: ResultSink, details: bool = False, scratch: Path | None = None) -> None:
         """Impute into `sink`, and leave each cell's block in `blocks` and the record in `summary`."""
         output = Output(result_dtype(self._counts, self._settings), sink.genes, details, Tally())
-        self._block_names = np.full(self._counts.shape[0], None)
+        self._block_codes = np.full(self._counts.shape[0], -1, np.int16)
+        self._code_of_block: dict[str, int] = {}
         self._ks: list[int] = []
         self._notes: list[str] = []
         for block in in_input_order(self._pieces(output), self._counts.shape[0], scratch):
             layers = {f"{sink.key}_{name}": layer for name, layer in block.layers.items()}
             sink.append(Block(block.values, layers), selected=True)
-        self.blocks = pd.Categorical.from_codes(*pd.factorize(self._block_names, size_hint=max(self._ks) + 1))
+        blocks = pd.Categorical.from_codes(self._block_codes, list(self._code_of_block))
+        self.blocks = blocks.reorder_categories(list(blocks.dropna().unique()))  # in order of appearance
         self.summary = self._summarise(output.tally)
         sink.annotate(obs={f"{sink.key}_block": self.blocks}, uns=self.summary)
 
     def _labels_of(self, cells: np.ndarray | None) -> pd.Categorical | None:
         return self._labels if self._labels is None or cells is None else self._labels[cells]
+
+    def _note_blocks(self, cells: np.ndarray | None, blocks: pd.Categorical) -> None:
+        codes = [self._code_of_block.setdefault(name, len(self._code_of_block)) for name in blocks.categories]
+        self._block_codes[slice(None) if cells is None else cells] = np.array([*codes, -1], np.int16)[blocks.codes]
+        self._ks.append(len(codes))
 
     def _pieces(self, output: Output) -> Pieces:
         with progress("Imputing", self._counts.shape[0]) as advance:
@@ -62,8 +69,7 @@ class Run:
                 prefix = f"Sample {name}: " if self._batched else ""
                 with self._counts.sample(cells) as counts:
                     sample = SampleImputation(Census(counts), self._labels_of(cells), self._settings)
-                    self._block_names[slice(None) if cells is None else cells] = np.asarray(sample.blocks, object)
-                    self._ks.append(len(sample.blocks.categories))
+                    self._note_blocks(cells, sample.blocks)
                     logger.info(
                         "%s%s cells x %s genes, K = %d",
                         prefix,

@@ -36,7 +36,7 @@ class Block:
 
 def in_input_order(pieces: Iterable[tuple[np.ndarray, Block]], n_cells: int, scratch: Folder = None) -> Iterator[Block]:
     """Blocks of consecutive cells, from ``(cell indices, block)`` in any order, which wait on disk."""
-    position, stored, genes = np.full(n_cells, -1), 0, 1
+    position, stored, genes = np.full(n_cells, -1, np.int32), 0, 1
     spools: dict[Part, Spool] = {}
     with ExitStack() as stack:
         for cells, block in pieces:

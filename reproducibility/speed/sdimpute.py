@@ -135,12 +135,14 @@ def _more_cells(path: Path, scratch: Path, times: int) -> Rows:
 
 
 def _simulated_cells(cells: int, scratch: Path) -> Rows:
-    """Shallow Poisson counts of eight types, 1,000 genes wide."""
+    """Shallow Poisson counts of eight types, 1,000 genes wide, with names as long as 10x barcodes."""
     rng = np.random.default_rng(0)
     rates = rng.lognormal(-4.5, 2, WRITTEN_GENES) * rng.lognormal(0, 1, (8, WRITTEN_GENES))
     parts = (rng.poisson(rates[rng.integers(8, size=10_000)]) for _ in range(cells // 10_000))
     counts = sparse.vstack([sparse.csr_matrix(part, dtype=np.float32) for part in parts], format="csr")
-    anndata.AnnData(counts).write_h5ad(path := scratch / "simulated.h5ad")
+    letters = np.frombuffer(b"ACGT", "S1")[rng.integers(4, size=(cells, 16), dtype=np.uint8)]
+    names = [f"{barcode.decode()}-{cell // 10_000}" for cell, barcode in enumerate(letters.view("S16").ravel())]
+    anndata.AnnData(counts, pd.DataFrame(index=names)).write_h5ad(path := scratch / "simulated.h5ad")
     yield from _command(f"simulated, {cells:,} cells x {WRITTEN_GENES:,} genes", path, scratch)
 
 

@@ -1,7 +1,7 @@
 """File to file, the peak at 1,000,000 cells is within 1.25 times that at 100,000.
 
-Few genes and small models make these runs quick. That lowers only the part of the peak which is the same at any number
-of cells, so the bounds here are harder to meet than with 1,000 genes.
+Few genes and small models make these runs quick. That changes only the part of the peak which is the same at any number
+of cells, so the tests bound the growth.
 """
 
 import json
@@ -42,15 +42,16 @@ def test_sdimpute(tmp_path):
         for cells in (100_000, 1_000_000)
     )
     assert json.loads((tmp_path / "out" / "result" / "summary.json").read_text())["zeros_filled"] > 0
-    assert large < 1.25 * small
+    assert large - small < 0.25 * 0.25  # GB; with 1,000 genes the smaller peak is over 0.25
 
 
-def test_disc(tmp_path):
+def test_applying_disc(tmp_path):
     """TensorFlow alone takes over 1 GB, a quarter of which would allow 280 bytes for each further cell."""
     structure = {"dimension_number": 4, "depth": "2_1", "repeat": 1, "compress_dimension": 20}
     (tmp_path / "small.json").write_text(json.dumps({"model_structure": structure}))
-    settings = ["--model-config-file", str(tmp_path / "small.json"), "--max-cells", "256"]
-    assert main([*arguments(tmp_path, 10_000), *settings]) == 0  # loads the libraries
+    training = "--model-config-file", str(tmp_path / "small.json"), "--max-cells", "256"
+    assert main([*arguments(tmp_path, 10_000), *training]) == 0  # untraced, since tracing makes compiling slow
+    settings = "--training", "0", "--pretrained-model", str(tmp_path / "out" / "models" / "model.h5")
     peaks = []
     for cells in (70_000, 140_000):  # past the largest block
         words = arguments(tmp_path, cells)

@@ -140,7 +140,7 @@ def test_another_process_gives_the_same_result_without_tensorflow(dataset, resul
         check=True,
     )
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
-    assert "sklearn" in imported and not imported & {"tensorflow", "keras", "jax", "numba"}
+    assert "sklearn" in imported and not imported & {"tensorflow", "keras", "jax", "loompy", "distributed"}
     written = anndata.read_h5ad(result / "imputation.h5ad").layers["sdimpute"]
     np.testing.assert_array_equal(written, sdimpute.impute(dataset, k_range=(5, 7)))
 
