@@ -43,7 +43,7 @@ def compute(study: Study, dataset: Dataset) -> Table:
 
 def _add_variation(table: Table, method: str, name: str, variation: Variation) -> None:
     add_box(table, "2A", method, "CV_difference", name, variation.differences)
-    varying = np.count_nonzero(variation.unexpressed)
+    varying = int(np.count_nonzero(variation.unexpressed))
     table.points("2B", method, "unexpressed", group=name, value=len(variation.unexpressed))
     table.points("2B", method, "unexpressed_with_CV", group=name, value=varying)
     table.score("2B", method, f"unexpressed_genes_with_CV_{name}", varying)
@@ -90,7 +90,7 @@ def _add_densities(table: Table, experiment: Experiment, results: dict[str, Impu
 
 
 def draw(figure: SubFigure, table: pd.DataFrame) -> None:
-    top, middle, bottom = figure.subfigures(3, 1, height_ratios=(1.1, 1.1, 0.9))
+    top, middle, bottom = figure.subfigures(3, 1, squeeze=False, height_ratios=(1.1, 1.1, 0.9)).flat
     methods = plots.methods_of(table)
     left, right = plots.panels(top, 1, 2)[0]
     left.axhline(0, color="black", lw=0.5, ls=":")

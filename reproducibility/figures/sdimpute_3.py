@@ -82,8 +82,7 @@ FIGURE = Figure(
     caption=(
         f"A, C: scikit-learn's t-SNE of {COMPONENTS} principal components. B, D: each method's own top genes by "
         "Wilcoxon's test of a type against the rest, as standard scores of log2(value + 1), with the share of them "
-        "whose simulated means differ between types. The data come from a Python version of CIDR's simulator, "
-        "with the paper's parameters but not its random numbers."
+        "whose simulated means differ between types. The data come from a Python version of CIDR's simulator."
     ),
     datasets=_SIMULATIONS,
     stand_ins={name: name for name in _SIMULATIONS},

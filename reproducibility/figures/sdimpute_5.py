@@ -71,12 +71,12 @@ def _add_correlations(table: Table, experiment: Experiment, results: dict[str, I
 
 
 def draw(figure: SubFigure, table: pd.DataFrame) -> None:
-    left, right = figure.subfigures(1, 2, width_ratios=(3, 1))
+    left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=(3, 1)).flat
     *line, last = plots.panels(left, 1, len(INDICES) + 1)[0]
     for axes, (name, title) in zip(line, INDICES.items(), strict=True):
         plots.boxes(axes, table, name)
         means = rows(table, kind=SCORE, metric=f"{name}_mean")
-        axes.scatter(range(len(means)), means["value"], 22, "white", "o", edgecolor="black", lw=0.7, zorder=4)
+        axes.scatter(range(len(means)), means["value"], 22, "white", edgecolor="black", lw=0.7, zorder=4)
         axes.set_title(f"{means['panel'].iloc[0]}  {title}")
         axes.ticklabel_format(axis="y", useOffset=False)
     cell_type = rows(table, kind=POINT, panel="5B")["group"].iloc[0]
@@ -100,10 +100,10 @@ FIGURE = Figure(
     title="Clustering, and correlation within a cell type",
     caption=(
         f"A, S16-S22: k-means on {COMPONENTS} principal components of the log-normalised values, scored against the "
-        f"types for each of {STARTS:,} random starts (fewer under the quick profile). Circles are means. Lloyd's "
-        f"algorithm stands in for R's Hartigan-Wong. Unlabelled data is scored against {UNLABELLED_CLUSTERS} k-means "
-        "clusters of the input, which favours the input. B, C: Pearson's r of log2(value + 1), in DE cells or else the "
-        "largest type; the paper shows them for Camp."
+        f"types for each of {STARTS:,} random starts (fewer under the quick profile). Circles are means; outliers "
+        "are not drawn. Lloyd's algorithm stands in for R's Hartigan-Wong. Unlabelled data is scored against "
+        f"{UNLABELLED_CLUSTERS} k-means clusters of the input, which favours the input. B, C: Pearson's r of "
+        "log2(value + 1), in DE cells or else the largest type; the paper shows them for Camp."
     ),
     datasets=tuple(_PANELS),
     stand_ins=STAND_INS,

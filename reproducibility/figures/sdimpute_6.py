@@ -27,7 +27,7 @@ from reproducibility.errors import NotRun
 from reproducibility.methods import OBSERVED
 
 _NAMED_TYPES, _NAMED_GENES = ("H1", "DEC"), ("LEFTY1", "DNMT3B")
-_BULK_MARKERS, _SHOWN_TERMS = 4, 8
+_BULK_MARKERS, _SHOWN_TERMS, _TYPES_PER_LINE = 4, 8, 24
 _GENE_P, _TERM_P = 0.01, 1e-3
 _BULK, _NEW, _ALSO_BEFORE = "bulk", "only after imputation", "also in the input"
 _SCALE = "log-normalised value"
@@ -46,23 +46,25 @@ def compute(study: Study, dataset: Dataset) -> Table:
     results = experiment.impute(study)
     _add_markers(table, experiment, results, samples, columns, pair)
 
-    def test(result: Imputation) -> tuple[set[str], pd.Series]:
-        """The differential genes, and the p of each set that is enriched among those higher in the first type."""
+    def test(result: Imputation) -> tuple[set[str], pd.Index, pd.Series]:
+        """The differential genes, those that are higher in the first type, and the p of each set enriched there."""
         tested = deseq2(*(result.values(cells=experiment.cells_of(name)) for name in pair))
         differential = (tested["p"] < _GENE_P).to_numpy()
         up = genes[differential & (tested["log2_fold_change"] > 0).to_numpy()]
         terms = enrichment(sets, up) if sets else pd.Series(dtype=float)
-        return set(genes[differential]), terms[terms < _TERM_P]
+        return set(genes[differential]), up, terms[terms < _TERM_P]
 
-    (genes_before, terms_before), versus = test(experiment.observed), "_vs_".join(pair)
+    before, versus = test(experiment.observed), "_vs_".join(pair)
+    genes_before, _, terms_before = before
     for method, result in results.items():
-        found, terms = (genes_before, terms_before) if method == OBSERVED else test(result)
+        found, up, terms = before if method == OBSERVED else test(result)
         table.score("6C", method, f"DESeq2_DEGs_{versus}", len(found))
         is_new = ~terms.index.isin(terms_before.index)
         if sets:
             table.score("6D", method, "terms_enriched", len(terms))
             kinds = np.where(is_new, _NEW, _ALSO_BEFORE)
-            table.points("6D", method, f"up in {pair[0]}", group=kinds, item=terms.index, value=terms)
+            table.points("6D", method, "term", group=kinds, item=terms.index, value=terms)
+            table.points("6D", method, "genes_up", group=pair[0], value=len(up))
         if method == OBSERVED:
             continue
         parts = {
@@ -126,7 +128,7 @@ def _add_markers(
 
 def draw(figure: SubFigure, table: pd.DataFrame) -> None:
     points, methods = rows(table, kind=POINT), plots.methods_of(table)
-    heights = {"6A": 1, "6B": 1, "6C": 0.75, "6D": 1.3}
+    heights = {"6A": 0.3 + 0.7 * _marker_lines(rows(points, panel="6A")), "6B": 1, "6C": 0.75, "6D": 1.3}
     drawers = {"6A": _draw_markers, "6B": _draw_densities, "6C": _draw_venns, "6D": _draw_terms}
     shown = [panel for panel in heights if (points["panel"] == panel).any()]
     places = figure.subfigures(len(shown), 1, squeeze=False, height_ratios=[heights[panel] for panel in shown])
@@ -135,13 +137,20 @@ def draw(figure: SubFigure, table: pd.DataFrame) -> None:
     method_legend(figure, methods)
 
 
+def _marker_lines(points: pd.DataFrame) -> int:
+    return math.ceil(points["metric"].nunique() * points["group"].nunique() / _TYPES_PER_LINE)
+
+
 def _draw_markers(place: SubFigure, points: pd.DataFrame) -> None:
     by_gene = points.groupby("metric", sort=False)
-    line = plots.panels(place, 1, len(by_gene))[0]
-    for axes, (gene, boxes) in zip(line, by_gene, strict=True):
+    lines = _marker_lines(points)
+    grid = plots.panels(place, lines, math.ceil(len(by_gene) / lines))
+    for axes, (gene, boxes) in zip(grid.flat, by_gene, strict=False):
         draw_boxes(axes, boxes)
         axes.set_title(f"6A  {gene}")
-    line[0].set_ylabel(_SCALE)
+    for axes in grid.flat[len(by_gene) :]:
+        axes.set_axis_off()
+    grid[lines // 2, 0].set_ylabel(_SCALE)
 
 
 def _draw_densities(place: SubFigure, points: pd.DataFrame) -> None:
@@ -168,12 +177,14 @@ def _draw_venns(place: SubFigure, points: pd.DataFrame) -> None:
 
 def _draw_terms(place: SubFigure, points: pd.DataFrame) -> None:
     """For the input its best terms, and for each method the best of those that are new."""
-    by_method = points.groupby("method", sort=False)
-    for axes, (method, terms) in zip(plots.panels(place, 1, len(by_method))[0], by_method, strict=True):
+    tested = rows(points, metric="genes_up")
+    line = plots.panels(place, 1, len(tested))[0]
+    for axes, method, name, genes in zip(line, tested["method"], tested["group"], tested["value"], strict=True):
+        terms = rows(points, metric="term", method=method)
         shown = terms if method == OBSERVED else rows(terms, group=_NEW)
         _term_bars(axes, shown.head(_SHOWN_TERMS), plots.colour(method))
         counts = f"{len(terms)} terms" if method == OBSERVED else f"{len(shown)} new of {len(terms)} terms"
-        axes.set(title=f"6D  {method}: {counts}", xlabel=f"-log10 p, among genes {terms['metric'].iloc[0]}")
+        axes.set(title=f"6D  {method}: {counts}", xlabel=f"-log10 p, among the {genes:,.0f} genes up in {name}")
 
 
 def _term_bars(axes: Axes, terms: pd.DataFrame, colour: str) -> None:
@@ -182,6 +193,8 @@ def _term_bars(axes: Axes, terms: pd.DataFrame, colour: str) -> None:
     for line, name in enumerate(terms["item"]):
         label = textwrap.fill(name, 54, max_lines=1, placeholder="...")
         axes.text(0.01, line, label, va="center", fontsize=7, transform=axes.get_yaxis_transform(), clip_on=True)
+    if terms.empty:
+        axes.text(0.5, 0.5, "none", ha="center", color="grey", transform=axes.transAxes)
     axes.set(ylim=(_SHOWN_TERMS - 0.5, -0.5), xlim=(0, 1.05 * max([*strengths, -np.log10(_TERM_P)])), yticks=[])
 
 
@@ -193,7 +206,7 @@ FIGURE = Figure(
         "A, S23-S25: the paper's two named markers, and each type's best in the bulk samples. B, S26: densities with "
         f"the input's bandwidth; bulk is dashed. C: PyDESeq2, for DESeq2, on rounded values, unadjusted p < {_GENE_P}. "
         f"D, S27-S29: hypergeometric test of the sets in the gene-set file, p < {_TERM_P}; table.csv lists every "
-        "enriched term. Imputation makes cells alike, so more differential genes are not more true ones."
+        "enriched term. Imputation makes cells alike, so the new differential genes need not be true ones."
     ),
     datasets=("Chu Cell Type",),
     stand_ins={"chu-100": "Chu Cell Type"},
