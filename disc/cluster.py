@@ -34,8 +34,15 @@ def connect(address: str) -> Iterator["Client"]:
             f"no Dask scheduler answered at {address} within {_SECONDS_TO_ANSWER} s; "
             "give the address that `dask scheduler` printed"
         ) from error
-    with client:
-        yield client
+    # Of a lost scheduler Dask logs several tracebacks, beside the error that the waiting call gets.
+    dask_log = logging.getLogger("distributed.client")
+    level = dask_log.level
+    dask_log.setLevel(logging.CRITICAL)
+    try:
+        with client:
+            yield client
+    finally:
+        dask_log.setLevel(level)
 
 
 def run_tasks(

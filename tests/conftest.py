@@ -21,18 +21,19 @@ def shared():
 
 
 class DaskCluster:
-    """A scheduler at `address` and two `workers`, named by their place in that list: processes on loopback."""
+    """A `scheduler` at `address` and two `workers`, named by their place in that list: processes on loopback."""
 
     def __init__(self, folder):
         self._folder, self._started = folder, []
-        self.address, self.workers = None, [None, None]
+        self.scheduler, self.address, self.workers = None, None, [None, None]
 
     def fill(self):
         """Start what is not running, and wait until both workers have joined."""
         from disc.cluster import connect
 
-        if self.address is None:
-            contact = self._folder / "scheduler.json"
+        if self.scheduler is None or self.scheduler.poll() is not None:
+            self.stop()
+            (contact := self._folder / "scheduler.json").unlink(missing_ok=True)
             self.scheduler = self._start("scheduler", "--port", 0, "--scheduler-file", contact)
             self._wait(lambda: contact.exists() and contact.read_text().rstrip().endswith("}"))
             self.address = json.loads(contact.read_text())["address"]
@@ -77,6 +78,6 @@ def _dask_processes(tmp_path_factory):
 
 @pytest.fixture
 def dask_cluster(_dask_processes):
-    """The tests of a module share the processes; a worker that one of them killed is replaced."""
+    """The tests of a module share the processes; those that one of them killed are replaced."""
     _dask_processes.fill()
     return _dask_processes

@@ -5,7 +5,7 @@ import json
 import zlib
 from collections.abc import Hashable, Iterable, Iterator
 from itertools import chain, islice
-from typing import Self
+from typing import Self, SupportsIndex
 
 import numpy as np
 import pandas as pd
@@ -29,7 +29,7 @@ class Names:
     def __len__(self) -> int:
         return self._size
 
-    def __getitem__(self, place: int) -> str:
+    def __getitem__(self, place: SupportsIndex) -> str:
         return self.at(np.array([range(self._size)[place]]))[0]
 
     def __iter__(self) -> Iterator[str]:

@@ -157,7 +157,7 @@ class _Window:
         self.shape = tuple(min(stop, size) - start if at == axis else size for at, size in enumerate(array.shape))
 
     def __getitem__(self, where: slice | tuple[slice, ...]) -> np.ndarray:
-        slices = list(np.index_exp[where])
+        slices = [where] if isinstance(where, slice) else list(where)
         first, last, _ = slices[self._axis].indices(self.shape[self._axis])
         slices[self._axis] = slice(self._start + first, self._start + last)
         return self._array[tuple(slices)]

@@ -1,5 +1,6 @@
 import socket
 import sys
+import time
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -10,7 +11,7 @@ import pytest
 
 import disc
 from disc.cli import main
-from disc.cluster import connect
+from disc.cluster import connect, run_tasks
 from disc.io import InputError
 
 CELLS = 21_000  # six parts
@@ -127,6 +128,14 @@ def test_killing_a_worker_midway_loses_nothing(dask_cluster, client, inputs, loc
     assert killed
     assert_same(store, local)
     assert list(tmp_path.iterdir()) == [store]
+
+
+def test_a_lost_scheduler_is_an_error_and_not_a_hang(dask_cluster, capfd):
+    with pytest.raises(ConnectionError, match="scheduler was lost"), connect(dask_cluster.address) as client:
+        for _ in run_tasks(client, "Waiting", time.sleep, [(1,)] * 20):
+            dask_cluster.scheduler.kill()
+            dask_cluster.scheduler.wait()
+    assert "Traceback" not in capfd.readouterr().err
 
 
 @pytest.mark.parametrize(
