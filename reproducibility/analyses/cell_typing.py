@@ -17,7 +17,8 @@ from reproducibility.engine.inputs import Imputation, Input
 from reproducibility.errors import NotRun
 from reproducibility.metrics.variable_genes import rank_variable_genes
 
-_VARIABLE_GENES, _LARGEST_SCALED, _DERIVED_TYPES = 2000, 10, 20
+_VARIABLE_GENES, _LARGEST_SCALED = 2000, 10
+_DERIVED_TYPES = 14  # as many as the pictures have colours other than grey
 _BLOCK_ENTRIES = 20_000_000
 _MARKER_ENTRIES = 100_000_000  # larger, since each block of genes is a pass over the result's file
 
@@ -101,7 +102,7 @@ def type_cells(matrix: Matrix, coordinates: np.ndarray, recipe: Recipe, seeds: I
 
 
 def with_derived_rules(recipe: Recipe, full: Input) -> Recipe:
-    """`recipe`'s settings, with rules for the 20 largest labelled types from their markers in these counts."""
+    """`recipe`'s settings, with rules for the largest labelled types from their markers in these counts."""
     labels = labels_of(full.data)
     cells = np.flatnonzero(pd.notna(labels))
     groups, names = pd.factorize(labels[cells])

@@ -1,5 +1,7 @@
 """Cells in few dimensions."""
 
+import warnings
+
 import numpy as np
 
 _FEWEST_TO_EMBED = 5  # with fewer cells the neighbour methods fail, and two components lose little
@@ -38,7 +40,9 @@ def umap(coordinates: np.ndarray, seed: int = 0) -> np.ndarray:
     from umap import UMAP
 
     model = UMAP(min(30, len(coordinates) - 1), metric="cosine", min_dist=0.3, random_state=seed, n_jobs=1)
-    return model.fit_transform(coordinates)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "compatibility_layout")  # either layout will do, and 0.5 lacks the option
+        return model.fit_transform(coordinates)
 
 
 def sample_cells(cells: int, most: int, seed: int = 0) -> np.ndarray:

@@ -155,6 +155,7 @@ def draw(figure: SubFigure, table: pd.DataFrame) -> None:
             title = "ACC less the input's" if metric == "ACC_gain" else metric
             axes.set_title(f"{_panel_of(part, metric)}  {title} {name and f'({name})'}".strip())
         line[1].axhline(0, color="black", lw=0.6)
+        line[1].set_visible(part["metric"].eq("ACC_gain").any())
         for axes in line[[0, 2]]:
             axes.set_ylim(min(axes.get_ylim()[0], 0), 1.02)
         _draw_overlaps(line[3], part)
@@ -177,7 +178,8 @@ def _add_dots(axes: Axes, part: pd.DataFrame, metric: str) -> None:
     for position, method in enumerate(rows(part, kind=SCORE, metric=metric)["method"]):
         values = rows(part, kind=POINT, metric=metric, method=method)["value"]
         if len(values) > 1:
-            axes.scatter(position + np.linspace(-0.25, 0.25, len(values)), values, 4, "black", lw=0, zorder=4)
+            places = position + np.linspace(-0.25, 0.25, len(values))
+            axes.scatter(places, values, 7, "black", edgecolors="white", lw=0.3, zorder=4)
         for p in rows(part, kind=SCORE, metric=f"{metric}_p", method=method)["value"]:
             top, above = (position, max(values.max(), 0)), {"xytext": (0, 3), "textcoords": "offset points"}
             axes.annotate(f"p {p:.2g}", top, ha="center", fontsize=6, **above)
@@ -190,13 +192,13 @@ def _draw_overlaps(axes: Axes, part: pd.DataFrame) -> None:
     published = rows(part, kind=PUBLISHED).query("method in ('Observed', 'DISC')")
     shown = pd.concat([rows(part, kind=SCORE), published.assign(method=published["method"] + " (published)")])
     shown = shown[shown["metric"].isin(metrics)]
-    grid = shown.pivot_table("value", "method", "metric", sort=False).reindex(columns=metrics)
+    grid = shown.pivot_table("value", "metric", "method", sort=False).reindex(metrics)
     axes.imshow(grid, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     for (row, column), value in np.ndenumerate(grid.to_numpy()):
         text, shade = f"{value:.2f}".removeprefix("0").replace("nan", ""), "white" if value > 0.6 else "black"
-        axes.text(column, row, text, color=shade, ha="center", va="center", fontsize=min(7, 80 / len(types)))
-    axes.set_xticks(range(len(types)), types, rotation=45, ha="right", rotation_mode="anchor", fontsize=7)
-    axes.set_yticks(range(len(grid)), grid.index)
+        axes.text(column, row, text, color=shade, ha="center", va="center", fontsize=6.5)
+    axes.set_xticks(range(grid.shape[1]), grid.columns, rotation=45, ha="right", rotation_mode="anchor")
+    axes.set_yticks(range(len(types)), types, fontsize=7)
     axes.set_title(f"{_panel_of(part, metrics.iloc[0])}  Jaccard index of each type".strip())
 
 
@@ -219,7 +221,7 @@ FIGURE = Figure(
     quick=("sim-droplets",),
     compute=compute,
     draw=draw,
-    size=(14, 4.6),
+    size=(15, 4.8),
     tolerances={
         "ACC": Tolerance(0.05, "PBMC's published draw lies 0.03 (DISC) and 0.08 (input) from the mean", "higher"),
         "*]": Tolerance(0.1, "a judgement: the authors' rerun gives their own labels 0.80 to 0.99", "higher"),

@@ -107,7 +107,7 @@ def _add_counts(table: Table, method: str, typing: Typing, recipe: Recipe, only_
 
 def draw(figure: SubFigure, table: pd.DataFrame) -> None:
     types, methods = list(rows(table, metric="types")["group"]), rows(table, metric="UMAP")["method"].unique()
-    *places, side = figure.subfigures(1, len(methods) + 1, False, width_ratios=[2.3] * len(methods) + [1])[0]
+    *places, side = figure.subfigures(1, len(methods) + 1, False, width_ratios=[1.8] * len(methods) + [1])[0]
     _draw_shares(side, table, types)
     for place, method in zip(places, methods, strict=True):
         top, bottom = place.subfigures(2, 1)
@@ -116,7 +116,7 @@ def draw(figure: SubFigure, table: pd.DataFrame) -> None:
         _draw_clusters(by_cluster, points)
         draw_types(by_type, points, types, "UMAP")
         by_cluster.set_title(f"a  Clusters of the features of {method}")
-        by_type.set_title("Their types, in the colours of the violins; grey has none")
+        by_type.set_title("Their types, coloured as below; grey has none")
 
         violins = dict(list(rows(table, method=method, metric="violin").groupby("panel")))
         widths = [part["item"].nunique() for part in violins.values()] or [1]
@@ -124,7 +124,9 @@ def draw(figure: SubFigure, table: pd.DataFrame) -> None:
         for axes, (panel, part) in zip(line, violins.items(), strict=False):
             colours = dict(zip(types, (dots.get_facecolor()[0] for dots in by_type.collections), strict=False))
             _draw_violins(axes, part, colours)
-            axes.set_title("e  Interneuron clusters" if panel == "7e" else "c, d  Imputed markers, log-normalised")
+            axes.set_title(
+                "e  Interneuron clusters" if panel == "7e" else "c, d  Imputed markers, shaded by their mean"
+            )
         if not violins:
             line[0].set_axis_off()
             line[0].set_title("c, d  No cluster fits a rule")
@@ -140,16 +142,19 @@ def _draw_clusters(axes: Axes, points: pd.DataFrame) -> None:
 def _draw_violins(axes: Axes, violins: pd.DataFrame, colours: dict[str, np.ndarray]) -> None:
     """Groups x genes; each violin runs from 0 at its foot to the gene's highest value, and all are equally wide."""
     groups, genes = list(violins["group"].unique()), list(violins["item"].unique())
-    shapes, fills, heights = [], [], np.linspace(0.45, -0.45, _BINS)
+    shapes, means, heights = [], np.zeros((len(groups), len(genes))), np.linspace(0.45, -0.45, _BINS)
     for (group, gene), density in violins.groupby(["group", "item"], sort=False)["value"]:
-        half = 0.45 * density.to_numpy() / density.max()
+        half = 0.4 * density.to_numpy() / density.max()
         outline = np.column_stack([np.r_[half, -half[::-1]], np.r_[heights, heights[::-1]]])
         shapes.append(outline + np.array([genes.index(gene), groups.index(group)]))
-        fills.append(colours.get(group, "grey"))
-    axes.add_collection(PolyCollection(shapes, facecolors=fills, linewidths=0))
+        means[groups.index(group), genes.index(gene)] = np.average(np.arange(_BINS), weights=density)
+    shades = (means - means.min(axis=0)) / np.maximum(np.ptp(means, axis=0), 1)
+    axes.imshow(shades, cmap="Oranges", vmin=0, vmax=1.7, aspect="auto")
+    axes.add_collection(PolyCollection(shapes, facecolors="#333333", linewidths=0))
+    axes.scatter([-0.8] * len(groups), range(len(groups)), 30, [colours.get(group, "none") for group in groups])
     axes.set_xticks(range(len(genes)), genes, rotation=90, style="italic")
     axes.set_yticks(range(len(groups)), groups, fontsize=7)
-    axes.set(xlim=(-0.5, len(genes) - 0.5), ylim=(len(groups) - 0.5, -0.5))
+    axes.set(xlim=(-1.1, len(genes) - 0.5), ylim=(len(groups) - 0.5, -0.5))
 
 
 def _draw_shares(figure: SubFigure, table: pd.DataFrame, types: list[str]) -> None:
@@ -171,7 +176,9 @@ def _draw_shares(figure: SubFigure, table: pd.DataFrame, types: list[str]) -> No
             label = "counts, plain pipeline" if method == OBSERVED else f"{method} features"
             axes.barh(places, ours, height, color=plots.colour(method), label=label)
             if published.notna().any():
-                axes.scatter(published, places, 16, "white", marker="D", edgecolors="black", zorder=3, label="published")
+                axes.scatter(
+                    published, places, 16, "white", marker="D", edgecolors="black", zorder=3, label="published"
+                )
         if names is types and len(labelled := rows(table, kind=POINT, metric="labelled")):
             axes.scatter(labelled["value"], range(len(names)), 80, "black", "|", zorder=3, label="labels")
         axes.set_yticks(range(len(names)), names, fontsize=7)
@@ -199,7 +206,7 @@ FIGURE = Figure(
     quick=("sim-droplets",),
     compute=compute,
     draw=draw,
-    size=(13, 8.5),
+    size=(15, 8.5),
     tolerances={"*_types": Tolerance(1, _ONE_RUN), "*": Tolerance(0.15, _ONE_RUN, relative=True)},
     methods=(OBSERVED, "disc", "disc-paper"),
     needs=("skmisc", "igraph", "umap", "pynndescent"),
