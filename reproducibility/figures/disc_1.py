@@ -15,7 +15,7 @@ from reproducibility.engine.inputs import Input
 from reproducibility.engine.study import Study
 from reproducibility.engine.table import POINT, PUBLISHED, SCORE, Table, rows
 from reproducibility.errors import NotRun
-from reproducibility.methods import OBSERVED
+from reproducibility.methods import OBSERVED, published_name
 from reproducibility.metrics.cell_types import agreement
 
 _METRICS = {"1d": "ACC_30_PCs_of_2000_HVG", "1e": "ACC_50_compressed_features"}
@@ -66,6 +66,7 @@ def _draw_accuracy(axes: Axes, table: pd.DataFrame) -> None:
     """The features get a bar of their own, and so a name of their own."""
     scores = table[table["kind"].isin([SCORE, PUBLISHED]) & table["metric"].isin(_METRICS.values())]
     names = scores["method"].where(scores["panel"] == "1d", scores["method"] + " features")
+    names = names.replace("DISC features", published_name("disc features"))
     plots.bars(axes, scores.assign(method=names, metric="ACC"), "ACC")
     axes.set(ylabel="ACC", ylim=(0, 1))
 

@@ -181,8 +181,8 @@ def _add_dots(axes: Axes, part: pd.DataFrame, metric: str) -> None:
             places = position + np.linspace(-0.25, 0.25, len(values))
             axes.scatter(places, values, 7, "black", edgecolors="white", lw=0.3, zorder=4)
         for p in rows(part, kind=SCORE, metric=f"{metric}_p", method=method)["value"]:
-            top, above = (position, max(values.max(), 0)), {"xytext": (0, 3), "textcoords": "offset points"}
-            axes.annotate(f"p {p:.2g}", top, ha="center", fontsize=6, **above)
+            top = (position, max(values.max(), 0))
+            axes.annotate(f"p {p:.2g}", top, (0, 3), textcoords="offset points", ha="center", fontsize=6)
 
 
 def _draw_overlaps(axes: Axes, part: pd.DataFrame) -> None:

@@ -1,6 +1,7 @@
 """DISC Figures 7 and S12: the cell types of 1.3 million brain cells, from the compressed features."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -95,8 +96,8 @@ def _add_counts(table: Table, method: str, typing: Typing, recipe: Recipe, only_
     add("7a", "clusters_assigned", sum(name in recipe.rules for name in typing.names))
     add("7a", "cells_assigned_approx", cells.sum())
     if recipe.classes:
-        add("7a", "neuronal_types", np.count_nonzero(cells.drop(non_neuronal)))
-        add("7a", "non_neuronal_types", np.count_nonzero(cells[non_neuronal]))
+        add("7a", "neuronal_types", cells.drop(non_neuronal).gt(0).sum())
+        add("7a", "non_neuronal_types", cells[non_neuronal].gt(0).sum())
     for name, members in recipe.classes.items():
         add("7b", f"percent[{name}]", 100 * cells[members].sum() / max(cells.sum(), 1))
     for name in recipe.rules:
@@ -139,7 +140,7 @@ def _draw_clusters(axes: Axes, points: pd.DataFrame) -> None:
         axes.text(x, y, name, fontsize=6, ha="center", va="center")
 
 
-def _draw_violins(axes: Axes, violins: pd.DataFrame, colours: dict[str, np.ndarray]) -> None:
+def _draw_violins(axes: Axes, violins: pd.DataFrame, colours: dict[str, Any]) -> None:
     """Groups x genes; each violin runs from 0 at its foot to the gene's highest value, and all are equally wide."""
     groups, genes = list(violins["group"].unique()), list(violins["item"].unique())
     shapes, means, heights = [], np.zeros((len(groups), len(genes))), np.linspace(0.45, -0.45, _BINS)
