@@ -39,6 +39,8 @@ def published_name(method: str, case: str = "") -> str:
     """The method's name in the published numbers, which call the input "Observed" only once it is down-sampled."""
     if method in (OBSERVED, FULL_DEPTH):
         return "Observed" if method == OBSERVED and "ds0." in case else "Raw"
+    if method in ("disc features", "disc-paper features"):
+        return "DISC_compressed_features"
     if method in METHODS:
         return METHODS[method].published_as
     return next((peer for peer in _PEERS if peer.lower() == method.lower()), method)
