@@ -93,5 +93,5 @@ def _positions(names: Iterable[str], wanted: pd.Index) -> np.ndarray:
     """Where each wanted name is, or -1. R turns the column `1-a` into `X1.a`, so those forms count too."""
     position = {name: number for number, name in enumerate(names)}
     as_in_r = wanted.str.replace(r"[^\w.]", ".", regex=True).str.replace(r"^(?=[\d_]|\.\d)", "X", regex=True)
-    usable = np.where(as_in_r.duplicated(keep=False), None, as_in_r)
+    usable = as_in_r.where(~as_in_r.duplicated(keep=False), wanted)
     return np.array([position.get(name, position.get(other, -1)) for name, other in zip(wanted, usable, strict=True)])

@@ -82,7 +82,8 @@ def all_figures() -> list[Figure]:
 
 def find_figures(names: list[str]) -> list[Figure]:
     """By name, by a supplement's or a panel's name (`disc-S4`, `disc-5a`), or `all`, `disc` or `sdimpute`."""
-    known, chosen = all_figures(), {}
+    known = all_figures()
+    chosen: dict[str, Figure] = {}
     for name in names:
         paper, _, panel = re.sub(r"[\s_]+", "-", name.lower()).partition("-")
         of_paper = [figure for figure in known if paper in ("all", figure.paper.lower())]

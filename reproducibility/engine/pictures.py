@@ -28,7 +28,7 @@ def save_pictures(
     with paper_style(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # names in scripts that the font lacks
         picture = Figure((width, sum(heights)), layout="constrained")
-        *places, foot = picture.subfigures(len(heights), 1, height_ratios=heights)
+        *places, foot = picture.subfigures(len(heights), 1, squeeze=False, height_ratios=heights)[:, 0]
         for place, (heading, table) in zip(places, parts.items(), strict=True):
             place.suptitle(heading, x=0.005, ha="left", fontweight="bold", fontsize=9.5)
             draw(place, table)

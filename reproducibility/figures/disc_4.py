@@ -44,7 +44,7 @@ def compute(study: Study, dataset: Dataset) -> Table:
             distances.append(recovery.distance(values))
         for measure in _MEASURES:
             averages[measure][method] = np.mean([repeat[measure] for repeat in repeats], axis=0)
-        table.score("S4", method, "CMD_mean", np.mean(distances))
+        table.score("S4", method, "CMD_mean", float(np.mean(distances)))
         table.points("S4", method, "CMD", x=np.arange(len(distances)) + 1, value=distances)
 
     for measure, (panel, unit) in _MEASURES.items():

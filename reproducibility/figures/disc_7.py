@@ -181,7 +181,7 @@ def _draw_shares(figure: SubFigure, table: pd.DataFrame, types: list[str]) -> No
                     published, places, 16, "white", marker="D", edgecolors="black", zorder=3, label="published"
                 )
         if names is types and len(labelled := rows(table, kind=POINT, metric="labelled")):
-            axes.scatter(labelled["value"], range(len(names)), 80, "black", "|", zorder=3, label="labels")
+            axes.scatter(labelled["value"], range(len(names)), 80, "black", marker="|", zorder=3, label="labels")
         axes.set_yticks(range(len(names)), names, fontsize=7)
         axes.set(title=title, ylim=(len(names) - 0.5, -0.5))
     handles, labels = column[-1].get_legend_handles_labels()
