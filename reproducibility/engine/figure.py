@@ -48,6 +48,7 @@ class Figure:
     size: tuple[float, float] = (11, 3.2)  # inches, for each data set
     tolerances: Mapping[str, Tolerance] = field(default_factory=dict)  # by metric; * is a wildcard; the first fits
     methods: tuple[str, ...] | None = None  # the only ones that make sense here; by default any
+    always_shows_published: bool = False  # also in the picture of a stand-in, where the data matters little
     needs: tuple[str, ...] = ()  # modules of the extra `reproduce`
 
     @property

@@ -119,13 +119,14 @@ def _save(figure: Figure, study: Study, dataset: str, table: pd.DataFrame | None
     done = [name for name in records if "methods" in records[name]]
     whole = read_table(table_path) if table_path.exists() else tidy(pd.DataFrame())
     if table is not None:
-        published = [scores.published_rows(figure, dataset)] if study.profile == PAPER else []
+        shown = study.profile == PAPER or figure.always_shows_published
+        published = [scores.published_rows(figure, record["paper_dataset"]).assign(dataset=dataset)] if shown else []
         parts = [[table, *published] if name == dataset else [rows(whole, dataset=name)] for name in done]
         write_csv(pd.concat([frame for part in parts for frame in part if len(frame)]), table_path)
         whole = read_table(table_path)
     caption = caption_of(figure, study, records)
     if (whole["kind"] == PUBLISHED).any():
-        caption += " White diamonds mark published values (of a box, the median)."
+        caption += " White diamonds mark published values, medians beside boxes."
     with atomic_path(record_path) as draft:
         draft.write_text(json.dumps({"caption": caption, "datasets": records}, indent=1))
     write_csv(scores.compare(figure, study.profile, whole[whole["dataset"].isin(done)], records), folder / "scores.csv")

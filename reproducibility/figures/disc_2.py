@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 from matplotlib.figure import SubFigure
+from matplotlib.ticker import LogLocator
 
 from reproducibility.datasets.dataset import Dataset
 from reproducibility.engine import plots
@@ -71,6 +72,7 @@ def draw(figure: SubFigure, table: pd.DataFrame) -> None:
             curve, label = points.groupby("x")["value"].first(), f"{method} (published)"
             axes.plot(curve, "D:", color=plots.colour(method), ms=3.5, mfc="white", lw=0.8, label=label)
         plots.log_scale(axes, "xy")
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
         panel, unit = _MEASURES[metric]
         axes.set(title=f"{panel[1]}  {width} genes", xlabel="cells", ylabel=unit)
     line[-1].legend(loc="upper left", bbox_to_anchor=(1, 1))
@@ -90,8 +92,9 @@ FIGURE = Figure(
     quick=("sim-droplets",),
     compute=compute,
     draw=draw,
-    size=(12, 3.4),
+    size=(12, 4),
     tolerances={"*": Tolerance(0.3, "one step's time varies by this much on a shared machine", "lower", relative=True)},
     methods=tuple(METHODS),
+    always_shows_published=True,
     needs=("skmisc",),
 )

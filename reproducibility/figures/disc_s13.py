@@ -18,12 +18,12 @@ from reproducibility.metrics.variable_genes import rank_variable_genes
 
 _VARIABLE_GENES, _BLOCK_ENTRIES, _GRID = 1000, 20_000_000, 300
 _KINDS = ("zero at full depth", "positive at full depth")
-_PANELS = {"S13": "all selected genes", "S14": f"top {_VARIABLE_GENES:,} variable genes"}
+_PANELS = {"S13": "all selected genes", "S14": "the most variable genes"}
 
 
 def compute(study: Study, dataset: Dataset) -> Table:
     drawn, full = Input(dataset.name, dataset.cells, dataset.min_cells).downsampled(0.5, 0), dataset.cells.X
-    variable = np.isin(drawn.selected, rank_variable_genes(full)[:_VARIABLE_GENES])
+    variable = np.isin(drawn.selected, rank_variable_genes(full)[: min(_VARIABLE_GENES, full.shape[1] // 2)])
     table, step = Table("ds0.5"), max(_BLOCK_ENTRIES // len(drawn.selected), 1)
     if not (methods := [method for method in study.methods if method != OBSERVED]):
         raise NotRun("it needs an imputation, since the input is 0 at all its zeros")
@@ -70,7 +70,8 @@ FIGURE = Figure(
     numbers=("S13", "S14"),
     title="True zeros",
     caption=(
-        "Imputed values at the zeros of the first 50% draw, by whether the entry is zero at full depth. The AUC, "
+        "Imputed values at the zeros of the first 50% draw, by whether the entry is zero at full depth. S14 takes the "
+        "1,000 most variable genes, or half of the genes if that is fewer. The AUC, "
         "which the paper does not give, is the chance that a zero made by down-sampling gets the higher value."
     ),
     datasets=("MELANOMA", "SSCORTEX", "CBMC", "PBMC", "RETINA", "BRAIN_SPLiT"),
