@@ -148,7 +148,6 @@ def draw(figure: SubFigure, table: pd.DataFrame) -> None:
         name = case.partition("ds0.")[0].strip()
         at_full_depth = (table["case"] == name) & table["method"].isin([FULL_DEPTH, published_name(FULL_DEPTH)])
         part = table[at_full_depth | (table["case"] == case)].assign(case=case)
-        part = pd.concat([part, _accuracy_from_recalls(part)])
         for axes, metric in zip(line, ("ACC", "ACC_gain", "ARI"), strict=False):
             plots.bars(axes, part, metric)
             _add_dots(axes, part, metric)
@@ -163,15 +162,6 @@ def draw(figure: SubFigure, table: pd.DataFrame) -> None:
 
 def _panel_of(table: pd.DataFrame, metric: str) -> str:
     return next((panel for panel in rows(table, kind=SCORE, metric=metric)["panel"] if panel != "none"), "")
-
-
-def _accuracy_from_recalls(part: pd.DataFrame) -> pd.DataFrame:
-    """For their own draw the authors stored each type's recall, and no ACC."""
-    sizes = rows(part, kind=POINT, metric="cells")
-    shares = pd.Series((sizes["value"] / sizes["value"].sum()).to_numpy(), "recall[" + sizes["group"] + "]")
-    recalls = part[(part["kind"] == PUBLISHED) & part["metric"].isin(shares.index)]
-    right = (recalls["value"] * recalls["metric"].map(shares)).groupby(recalls["method"]).transform("sum")
-    return recalls.assign(metric="ACC", value=right).drop_duplicates("method")
 
 
 def _add_dots(axes: Axes, part: pd.DataFrame, metric: str) -> None:
