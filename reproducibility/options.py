@@ -52,7 +52,10 @@ def study_from(args: argparse.Namespace, profile: "Profile") -> Iterator["Study"
     from reproducibility.engine.external import external_methods
     from reproducibility.engine.study import Study
 
-    known = {name.lower(): name for name in (*external_methods(args.out_dir / "external"), OBSERVED, *METHODS)}
+    external = external_methods(args.out_dir / "external")
+    for name in sorted({OBSERVED, *METHODS} & set(external)):
+        raise InputError(f"{args.out_dir / 'external' / name} has the name of a method that runs here; rename it")
+    known = {name.lower(): name for name in (*external, OBSERVED, *METHODS)}
     for name in args.methods or ():
         if name.lower() not in known:
             raise InputError(
@@ -65,7 +68,7 @@ def study_from(args: argparse.Namespace, profile: "Profile") -> Iterator["Study"
         raise InputError(f"cannot write to {args.out_dir}: {error.strerror}; choose another --out-dir") from error
     if not os.access(args.out_dir, os.W_OK):
         raise InputError(f"cannot write to {args.out_dir}: permission denied; choose another --out-dir")
-    methods = list(dict.fromkeys(known[name.lower()] for name in args.methods or ()))
+    methods = list(dict.fromkeys(name if name in external else known[name.lower()] for name in args.methods or ()))
     with ExitStack() as stack:
         client = None
         if args.scheduler:

@@ -63,6 +63,12 @@ def test_what_cannot_run_ends_in_one_error(tmp_path, capsys, words, message):
     assert message in capsys.readouterr().err.splitlines()[-1]
 
 
+def test_results_under_the_name_of_our_own_method_are_not_passed_over(tmp_path, capsys):
+    (tmp_path / "external" / "magic").mkdir(parents=True)
+    assert run(tmp_path, "disc-4", "--profile", "quick") == 2
+    assert "rename it" in capsys.readouterr().err
+
+
 def test_list_names_figures_data_sets_and_methods(tmp_path, capsys):
     assert main(["list", "--data-dir", str(tmp_path)]) == 0
     assert {"disc-4", "sdimpute-1", "MELANOMA", "disc-paper"} <= set(capsys.readouterr().out.split())
