@@ -126,7 +126,7 @@ def _save(figure: Figure, study: Study, dataset: str, table: pd.DataFrame | None
         whole = read_table(table_path)
     caption = caption_of(figure, study, records)
     if (whole["kind"] == PUBLISHED).any():
-        caption += " White diamonds mark published values, medians beside boxes."
+        caption += " White diamonds mark published values."
     with atomic_path(record_path) as draft:
         draft.write_text(json.dumps({"caption": caption, "datasets": records}, indent=1))
     write_csv(scores.compare(figure, study.profile, whole[whole["dataset"].isin(done)], records), folder / "scores.csv")

@@ -85,7 +85,8 @@ FIGURE = Figure(
     caption=(
         "One run of each method's whole process, from reading the counts of the most variable genes to writing the "
         "result, without gene selection. Cells repeat where the data has too few. The published runs had two Xeon "
-        "E5-2650 v4, 128 GB and one V100."
+        "E5-2650 v4, 128 GB and one V100, and the published DISC trained on 5 million cells or more. Only DISC streams "
+        "its result here; the other methods hold theirs in memory."
     ),
     datasets=("BRAIN_1.3M",),
     stand_ins={"mca-30k": "BRAIN_1.3M"},

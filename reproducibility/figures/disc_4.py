@@ -79,7 +79,7 @@ FIGURE = Figure(
     caption=(
         "Against the full-depth counts at their positive entries, on the genes selected in five draws, averaged over "
         "the repeats that were imputed. CMD is the correlation matrix distance, with its standard error. "
-        "Lower MAE and CMD are better."
+        "Lower MAE and CMD are better. Published values in a to c are medians."
     ),
     datasets=("MELANOMA", "SSCORTEX", "CBMC", "PBMC"),
     stand_ins={"pbmc3k": "PBMC", "zeisel": "SSCORTEX"},
