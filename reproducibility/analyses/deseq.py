@@ -24,6 +24,7 @@ def deseq2(first: np.ndarray, second: np.ndarray) -> pd.DataFrame:
     # Trial steps of its optimisers overflow. Its own warnings, such as a trend that did not converge, are passed on.
     with warnings.catch_warnings(record=True) as caught, np.errstate(all="ignore"):
         warnings.simplefilter("always", UserWarning)
+        warnings.simplefilter("ignore", DeprecationWarning)  # of its use of pandas, which users cannot change
         model = DeseqDataSet(
             counts=counts, metadata=groups, design="~group", size_factors_fit_type="poscounts", n_cpus=1, quiet=True
         )

@@ -21,7 +21,7 @@ def diffusion_pseudotimes(values: np.ndarray) -> tuple[np.ndarray, dict[int, np.
 
     scaled = StandardScaler(copy=False).fit_transform(log_normalise(values))  # Monocle scales the genes too
     cells = AnnData(principal_components(scaled, _PRINCIPAL_COMPONENTS).astype(float))
-    scanpy.pp.neighbors(cells, _NEIGHBOURS, use_rep="X", method="gauss", transformer="sklearn")
+    scanpy.pp.neighbors(cells, _NEIGHBOURS, n_pcs=0, method="gauss", transformer="sklearn")
     scanpy.tl.diffmap(cells, _DIFFUSION_COMPONENTS)
     leading = cells.obsm["X_diffmap"][:, 1 : 1 + _ROOT_COMPONENTS]  # the first is the stationary state
     pseudotimes = {}

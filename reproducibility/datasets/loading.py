@@ -106,12 +106,17 @@ def _assemble(manifest: Manifest, recipes: dict[str, Recipe], folder: Folder) ->
 def _as_cells(data: AnnData, columns: tuple[str, ...]) -> AnnData:
     counts = data.X.astype(np.float32, copy=False)
     counts.sort_indices()
-    return AnnData(counts, _described(data, columns), data.var[[]], layers=dict(data.layers))
+    return AnnData(counts, _described(data, columns), data.var[[]], layers=_named_layers(data))
 
 
 def _as_bulk(data: AnnData) -> AnnData:
-    layers = {name: _dense(values) for name, values in data.layers.items()}
+    layers = {name: _dense(values) for name, values in _named_layers(data).items()}
     return AnnData(_dense(data.X), _described(data, ()), data.var.filter(["length"]), layers=layers)
+
+
+def _named_layers(data: AnnData) -> dict[str, np.ndarray | sparse.csr_matrix]:
+    """Newer releases of anndata list `X` among the layers, under None."""
+    return {name: values for name, values in data.layers.items() if name is not None}
 
 
 def _described(data: AnnData, columns: tuple[str, ...]) -> pd.DataFrame:

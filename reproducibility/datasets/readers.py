@@ -72,7 +72,7 @@ def read_split_seq(path: Path) -> AnnData:
     from scipy.io import loadmat
 
     with _open_bytes(path) as stream:
-        fields = loadmat(stream, variable_names=["DGE", "genes", "barcodes", "cluster_assignment"])
+        fields = loadmat(stream, spmatrix=False, variable_names=["DGE", "genes", "barcodes", "cluster_assignment"])
     clusters = [int(text.split()[0]) for text in fields["cluster_assignment"]]
     cells = pd.DataFrame({"cluster": clusters}, [f"Cell_{barcode}" for barcode in fields["barcodes"].ravel()])
     counts = sparse.csr_matrix(fields["DGE"].astype(np.float32))

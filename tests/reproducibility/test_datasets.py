@@ -131,7 +131,9 @@ def test_marker_tables():
 
 
 def test_stand_in_genes_are_named_variable_and_drawn_by_their_names():
-    values = random_cells().to_df().rename(columns={"g0": "Pax6", "g1": "Mbp", "g2": "IL7R"})
+    cells = random_cells()
+    values = pd.DataFrame(cells.X.toarray(), cells.obs_names, cells.var_names)
+    values = values.rename(columns={"g0": "Pax6", "g1": "Mbp", "g2": "IL7R"})
     values[["Pax6", "Mbp", "IL7R"]] = 0
     values.loc["c5", ["Pax6", "IL7R"]] = 1
     values.loc[:"c40", ["g50", "g70"]] += 30

@@ -133,7 +133,8 @@ def test_melanoma_skips_the_first_line_and_keeps_missing_fish_values(tmp_path):
     assert_cells(dataset, values[1:3])
     assert dataset.cells.obs_names.tolist() == BARCODES[1:3]
     assert types_of(dataset.cells) == [None, None]
-    pd.testing.assert_frame_equal(dataset.fish, pd.DataFrame({"EGFR": [3.0, 0], "GAPDH": [np.nan, 41]}, ["1", "2"]))
+    expected = pd.DataFrame({"EGFR": [3.0, 0], "GAPDH": [np.nan, 41]}, ["1", "2"])
+    pd.testing.assert_frame_equal(dataset.fish, expected, check_index_type=False, check_column_type=False)
 
 
 def test_sscortex_keeps_its_tissue_and_the_cortical_fish_cells(tmp_path):

@@ -48,8 +48,8 @@ def test_the_matrix_distance_of_a_worked_example():
 
 
 def test_the_variable_genes_are_scanpys(counts):
-    table = scanpy.pp.highly_variable_genes(anndata.AnnData(counts), flavor="seurat_v3", n_top_genes=30, inplace=False)
-    assert set(recovery.rank_variable_genes(counts)[:30]) == set(np.flatnonzero(table["highly_variable"]))
+    scanpy.pp.highly_variable_genes(data := anndata.AnnData(counts), flavor="seurat_v3", n_top_genes=30)
+    assert set(recovery.rank_variable_genes(counts)[:30]) == set(np.flatnonzero(data.var["highly_variable"]))
 
 
 @pytest.mark.parametrize("varying", [0, 1, 5])
