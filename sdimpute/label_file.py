@@ -67,7 +67,8 @@ def _read_table(path: Path, cell_names: pd.Index) -> pd.DataFrame:
         rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
     except csv.Error as error:
         raise InputError(f"{path} is no table of labels ({error}); {_LAYOUT}") from error
-    return pd.DataFrame([[as_written(field) for field in row] for row in rows]).fillna("")
+    width = max(map(len, rows))
+    return pd.DataFrame([[*map(as_written, row), *[""] * (width - len(row))] for row in rows])
 
 
 def _labels_by_position(table: pd.DataFrame, cell_names: pd.Index, path: Path) -> np.ndarray:

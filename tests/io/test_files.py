@@ -13,6 +13,7 @@ from scipy import sparse
 from disc.io import InputError, open_counts
 
 
+@pytest.mark.filterwarnings("ignore:datetime.datetime.utcnow")  # in loompy, from Python 3.12
 def test_loom_from_loompy(frame, tmp_path, assert_holds):
     loompy = pytest.importorskip("loompy")
     frame = frame.rename(columns={"g1": "Aβ"})

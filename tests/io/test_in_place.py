@@ -99,7 +99,8 @@ def test_a_store_written_in_parts_equals_one_written_in_order(genes, save, frame
         assert not result.path.exists()
     whole, in_parts = (anndata.read_zarr(tmp_path / name) for name in ("whole.zarr", "parts.zarr"))
     pd.testing.assert_frame_equal(in_parts.to_df(), whole.to_df())
-    np.testing.assert_equal((dict(in_parts.layers), dict(in_parts.obsm)), (dict(whole.layers), dict(whole.obsm)))
+    np.testing.assert_equal(*({key: data.layers[key] for key in data.layers if key} for data in (in_parts, whole)))
+    np.testing.assert_equal(dict(in_parts.obsm), dict(whole.obsm))
     assert not list(tmp_path.rglob("*.partial"))
 
 

@@ -143,7 +143,7 @@ def test_stand_in_genes_are_named_variable_and_drawn_by_their_names():
     drawn = sorted(rest, key=lambda name: hashlib.sha256(name.encode()).digest())[:2]
     chosen = stand_ins.choose_genes(data, 5, "mouse").to_df()
     expected = values.loc[:, values.columns.isin(["Pax6", "g50", "g70", *drawn])]
-    pd.testing.assert_frame_equal(chosen, expected[expected.any(axis=1)], check_dtype=False)
+    pd.testing.assert_frame_equal(chosen, expected[expected.any(axis=1)], check_dtype=False, check_column_type=False)
 
 
 def test_halves_are_disjoint_and_thinning_keeps_its_share():

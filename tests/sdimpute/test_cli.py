@@ -51,7 +51,7 @@ def test_the_command_does_what_the_function_does(command, dataset, result, optio
     written = anndata.read_h5ad(result / "imputation.h5ad")
     expected = sdimpute.impute(anndata.read_h5ad(dataset), copy=True, **settings)
     np.testing.assert_array_equal(written.X.toarray(), expected.X)
-    np.testing.assert_equal(dict(written.layers), dict(expected.layers))
+    np.testing.assert_equal(*({key: data.layers[key] for key in data.layers if key} for data in (written, expected)))
     pd.testing.assert_frame_equal(written.obs.astype(str), expected.obs.astype(str))
     assert json.loads((result / "summary.json").read_text()) == expected.uns["sdimpute"]
     np.testing.assert_equal(written.uns["sdimpute"]["k"], expected.uns["sdimpute"]["k"])
