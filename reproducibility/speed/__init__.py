@@ -1,5 +1,6 @@
 """Speed and memory benchmarks."""
 
+import logging
 import tempfile
 from collections.abc import Iterable, Iterator
 from importlib.util import find_spec
@@ -7,6 +8,8 @@ from pathlib import Path
 
 from disc.io import InputError
 from reproducibility.speed.table import Row, write_table
+
+logger = logging.getLogger(__name__)
 
 DEFAULT_SECTIONS = ("step", "scan", "pipeline", "command", "sdimpute")
 SECTIONS = (*DEFAULT_SECTIONS, "pbmc", "zeisel", "memory", "atlas", "budget", "files")
@@ -38,7 +41,10 @@ def run_speed(
     out_dir.mkdir(parents=True, exist_ok=True)
     for section in sections:
         with tempfile.TemporaryDirectory(dir=out_dir) as scratch:
-            rows = list(_measure(section, data_dir, Path(scratch), original_python, large))
+            rows = []
+            for row in _measure(section, data_dir, Path(scratch), original_python, large):
+                logger.info("%s: %s %.4g %s", *row[:4])
+                rows.append(row)
         write_table(section, rows, out_dir / f"speed_{section}.csv")
 
 

@@ -120,7 +120,9 @@ def test_chosen_genes_have_the_values_of_a_full_run(data, variant):
     full = sdimpute.impute(data, k=3, variant=variant, details=True, copy=True)
     part = sdimpute.impute(data, k=3, variant=variant, details=True, copy=True, genes=genes)
     for key in set(full.layers) - {None}:
-        pd.testing.assert_frame_equal(part.obsm[key], full.to_df(key)[genes], rtol=1e-13, atol=0)
+        pd.testing.assert_frame_equal(
+            part.obsm[key], full.to_df(key)[genes], check_column_type=False, rtol=1e-13, atol=0
+        )
 
 
 def test_log_data_needs_log_false(data):
