@@ -13,7 +13,9 @@ from reproducibility.analyses.k_means import score_random_starts
 from reproducibility.datasets.dataset import Dataset
 from reproducibility.engine.inputs import Imputation, Input
 from reproducibility.engine.study import QUICK, Study
+from reproducibility.engine.table import Table
 from reproducibility.methods import METHODS
+from reproducibility.metrics.zero_shares import zeros_kept
 
 VARIANTS = ("sdimpute-r", "sdimpute")
 STAND_INS = {"hsmm": "Camp", "zeisel": "Romanov", "chu-100": "Chu Cell Type", "pbmc3k": "Brain 9k"}
@@ -81,6 +83,14 @@ def log2_values(values: np.ndarray) -> np.ndarray:
 def variants_in(by_method: Mapping[str, Any]) -> list[str]:
     """The methods that the paper's claims are about."""
     return [method for method in by_method if method in VARIANTS]
+
+
+def add_true_zeros(table: Table, panel: str, method: str, values: np.ndarray, what: str) -> None:
+    """Score a result's `values` at entries that should stay 0, and judge the paper's claim by them."""
+    share, held, evidence = zeros_kept(values, what)
+    table.score(panel, method, "true_zeros_kept", share)
+    if method in VARIANTS:
+        table.claim(panel, method, "true zeros are kept", held, evidence)
 
 
 def _clusters(values: np.ndarray) -> pd.Categorical:

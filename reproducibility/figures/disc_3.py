@@ -39,13 +39,15 @@ def compute(study: Study, dataset: Dataset) -> Table:
     table.score("3d", _FISH, "gene_pairs", len(raw))
     table.score("3b", _FISH, f"cells[{example}]", len(fish[pair].dropna()))
     _add_distributions(table, _FISH, fish[pair], fish)
+    fish_ginis = fish.apply(gini)
     if dataset.name == _ITEMISED:
-        _itemise(table, "3a", _FISH, "gini", fish.apply(gini))
+        _itemise(table, "3a", _FISH, "gini", fish_ginis)
 
     for method, result in study.impute(given).items():
         values = values_of(result)
         distances = raw if method == OBSERVED else reference.pair_distances(values)
-        table.points("3a", method, "gini", item=genes, x=fish.apply(gini), y=values.apply(gini))
+        ginis = values.apply(gini)
+        table.points("3a", method, "gini", item=genes, x=fish_ginis, y=ginis)
         table.score("3b", method, f"FF[{example}]", distances[example])
         table.score("3c", method, "gini_RMSE", reference.gini_error(values))
         table.score("3d", method, "FF_mean_over_pairs", distances.mean())
@@ -57,7 +59,7 @@ def compute(study: Study, dataset: Dataset) -> Table:
         else:
             _compare_with_raw(table, method, distances, raw)
         if dataset.name == _ITEMISED:
-            _itemise(table, "3a", method, "gini", values.apply(gini))
+            _itemise(table, "3a", method, "gini", ginis)
             _itemise(table, "S3", method, "FF", distances)
     return table
 

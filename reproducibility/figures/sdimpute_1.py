@@ -6,14 +6,14 @@ from matplotlib.figure import SubFigure
 
 from reproducibility.analyses.bulk_reference import bulk_on_genes
 from reproducibility.analyses.group_plots import draw_bars, method_legend
-from reproducibility.analyses.sdimpute_experiment import VARIANTS, Experiment, log2_values
+from reproducibility.analyses.sdimpute_experiment import Experiment, add_true_zeros, log2_values
 from reproducibility.datasets.dataset import Dataset
 from reproducibility.engine import plots
 from reproducibility.engine.figure import Figure
 from reproducibility.engine.study import Study
 from reproducibility.engine.table import POINT, Table, rows
 from reproducibility.metrics.variation import cell_correlations
-from reproducibility.metrics.zero_shares import BULK_BINS, NEAR_ZERO, zero_share_by_bin, zeros_kept
+from reproducibility.metrics.zero_shares import BULK_BINS, NEAR_ZERO, zero_share_by_bin
 
 
 def compute(study: Study, dataset: Dataset) -> Table:
@@ -33,10 +33,7 @@ def compute(study: Study, dataset: Dataset) -> Table:
             table.points("1B", method, "pearson_with_bulk", group=name, value=correlation)
             table.score("1B", method, f"pearson_with_bulk_{name}", correlation)
         if len(pooled := np.concatenate(at_true_zeros)):
-            share, held, evidence = zeros_kept(pooled, "zeros of genes that are 0 in the type's bulk samples")
-            table.score("1A", method, "true_zeros_kept", share)
-            if method in VARIANTS:
-                table.claim("1A", method, "true zeros are kept", held, evidence)
+            add_true_zeros(table, "1A", method, pooled, "zeros of genes that are 0 in the type's bulk samples")
     return table
 
 

@@ -6,7 +6,7 @@ from matplotlib.figure import SubFigure
 
 from reproducibility.analyses.density import bandwidth_of, density
 from reproducibility.analyses.group_plots import add_box, draw_bars, draw_boxes, method_legend
-from reproducibility.analyses.sdimpute_experiment import VARIANTS, Experiment, log2_values
+from reproducibility.analyses.sdimpute_experiment import VARIANTS, Experiment, add_true_zeros, log2_values
 from reproducibility.datasets.dataset import Dataset
 from reproducibility.engine import plots
 from reproducibility.engine.figure import Figure
@@ -14,7 +14,6 @@ from reproducibility.engine.inputs import Imputation
 from reproducibility.engine.study import Study
 from reproducibility.engine.table import POINT, Table, rows
 from reproducibility.metrics.variation import Variation
-from reproducibility.metrics.zero_shares import zeros_kept
 
 _NAMED_GENE, _DENSITY_GENES, _SCATTERED_GENES = "VPS25", 6, 500
 _KEPT_CV = 0.9
@@ -33,10 +32,7 @@ def compute(study: Study, dataset: Dataset) -> Table:
             _add_variation(table, method, name, variations[name])
         _judge_heterogeneity(table, method, variations)
         if len(pooled := np.concatenate(at_unexpressed)):
-            share, held, evidence = zeros_kept(pooled, "zeros of genes that are 0 in all cells of a type")
-            table.score("2B", method, "true_zeros_kept", share)
-            if method in VARIANTS:
-                table.claim("2B", method, "true zeros are kept", held, evidence)
+            add_true_zeros(table, "2B", method, pooled, "zeros of genes that are 0 in all cells of a type")
     _add_densities(table, experiment, results)
     return table
 

@@ -6,14 +6,19 @@ from matplotlib.figure import SubFigure
 
 from reproducibility.analyses.embedding import tsne
 from reproducibility.analyses.group_plots import add_embedding, draw_embeddings
-from reproducibility.analyses.sdimpute_experiment import COMPONENTS, VARIANTS, Experiment, coordinates, log2_values
+from reproducibility.analyses.sdimpute_experiment import (
+    COMPONENTS,
+    Experiment,
+    add_true_zeros,
+    coordinates,
+    log2_values,
+)
 from reproducibility.analyses.top_genes import top_differential_genes
 from reproducibility.datasets.dataset import Dataset
 from reproducibility.engine import plots
 from reproducibility.engine.figure import Figure
 from reproducibility.engine.study import Study
 from reproducibility.engine.table import POINT, SCORE, Table, rows
-from reproducibility.metrics.zero_shares import zeros_kept
 
 _TOP_GENES = 500
 _SIMULATIONS = ("Simulated 2 types", "Simulated 4 types")
@@ -35,10 +40,7 @@ def compute(study: Study, dataset: Dataset) -> Table:
         table.score(heat_map, method, "top_genes_truly_differential", is_differential[top].mean())
         letters = _as_letters(logged[np.ix_(order, top)])
         table.points(heat_map, method, "heat_map", group=np.asarray(types)[order], item=letters)
-        share, held, evidence = zeros_kept(values[expected == 0], "entries whose simulated mean is 0")
-        table.score("3", method, "true_zeros_kept", share)
-        if method in VARIANTS:
-            table.claim("3", method, "true zeros are kept", held, evidence)
+        add_true_zeros(table, "3", method, values[expected == 0], "entries whose simulated mean is 0")
     return table
 
 
