@@ -5,7 +5,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.figure import SubFigure
-from scipy import stats
 
 from reproducibility.analyses.density import bandwidth_of, density
 from reproducibility.datasets.dataset import Dataset
@@ -16,6 +15,7 @@ from reproducibility.engine.study import Study
 from reproducibility.engine.table import POINT, SCORE, Table, rows
 from reproducibility.errors import NotRun
 from reproducibility.methods import OBSERVED
+from reproducibility.metrics.cell_types import paired_p
 from reproducibility.metrics.fish import FishReference, gini
 
 _FISH = "FISH"
@@ -91,7 +91,7 @@ def _add_distributions(table: Table, method: str, pair: pd.DataFrame, fish: pd.D
 
 def _compare_with_raw(table: Table, method: str, distances: pd.Series, raw: pd.Series) -> None:
     lower = int((distances < raw).sum())
-    p = stats.ttest_rel(distances, raw, alternative="less").pvalue if (distances - raw).std() > 0 else np.nan
+    p = paired_p(raw.to_numpy(), distances.to_numpy())
     table.points("S3", method, "FF", item=raw.index, x=raw, y=distances)
     table.score("S3", method, "pairs_with_FF_below_raw", lower)
     table.score("S3", method, "paired_t_p", p)
