@@ -15,8 +15,8 @@ import numpy as np
 from scipy import sparse
 
 from disc.io import Counts
+from disc.io.threads import ordered_map
 from disc.scaling import Scaler
-from disc.threads import ordered_map
 
 CHUNK_CELLS = 32
 LOAD_CELLS = 64 * CHUNK_CELLS

@@ -8,9 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from disc.io import Counts, InputError
+from disc.io.threads import ordered_map
 from disc.scaling import Statistics, library_shares, outlier_limits
 from disc.settings import Settings
-from disc.threads import ordered_map
 
 Result = TypeVar("Result")
 

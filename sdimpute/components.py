@@ -1,13 +1,15 @@
 """Normalisation and principal components: the space in which cells are clustered and compared."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_matrix
+from scipy.sparse import csr_matrix, vstack
 from scipy.sparse.linalg import LinearOperator, eigsh
 from threadpoolctl import threadpool_limits
 
+from disc.io.threads import useful_workers
 from sdimpute.census import Census
 from sdimpute.settings import Settings
 
@@ -20,6 +22,7 @@ LEADING_COMPONENTS = 50
 SAMPLE_CELLS = 30_000
 SAMPLE_ENTRIES = 30_000_000
 _GENES_AT_ONCE = 4_096
+_ENTRIES_PER_PART, _MOST_PARTS = 500_000, 8
 
 Projection = Callable[[csr_matrix], np.ndarray]
 
@@ -45,14 +48,17 @@ def principal_components(census: Census, settings: Settings, count: int | None) 
     if settings.variant.samples_large_data:
         affordable = int(SAMPLE_ENTRIES / census.detected_genes[cells].mean())
         cells = census.sample(cells, min(SAMPLE_CELLS, max(affordable, FEW_CELLS + 1)))
-    matrix = transform(census.read(cells), settings)
-
     if len(cells) <= (FEW_CELLS if count else ALL_COMPONENTS_CELLS):
+        matrix = transform(census.read(cells), settings)
         return Components(cells, _scores_from_inner_products(matrix, count or len(cells)), None)
 
-    axes = _leading_axes(matrix, count or LEADING_COMPONENTS)
-    centre = np.asarray(matrix.mean(axis=0)) @ axes
-    scores = matrix @ axes - centre
+    # The parts depend on the data alone, so that the sums have one order on any number of cores.
+    n_parts = np.clip(census.detected_genes[cells].sum() // _ENTRIES_PER_PART, 1, _MOST_PARTS)
+    parts = [transform(census.read(some), settings) for some in np.array_split(cells, n_parts)]
+    mean = sum(np.asarray(part.sum(axis=0)).ravel() for part in parts) / len(cells)
+    axes = _leading_axes(parts, mean, count or LEADING_COMPONENTS)
+    centre = mean @ axes
+    scores = np.concatenate([part @ axes for part in parts]) - centre
     if len(cells) == len(all_cells):
         return Components(cells, scores, None)
     return Components(cells, scores, lambda rows: transform(rows, settings) @ axes - centre)
@@ -85,22 +91,21 @@ def _scores_from_inner_products(matrix: csr_matrix, count: int) -> np.ndarray:
     return directions * np.sqrt(variances)
 
 
-def _leading_axes(matrix: csr_matrix, count: int) -> np.ndarray:
-    """Genes x components, for a matrix of many cells."""
-    genes = matrix.shape[1]
-    mean = np.asarray(matrix.mean(axis=0)).ravel()
+def _leading_axes(parts: list[csr_matrix], mean: np.ndarray, count: int) -> np.ndarray:
+    """Genes x components, for many cells in `parts`, whose genes have this `mean`."""
+    genes = len(mean)
     if genes <= 2 * count:
-        centred = matrix.toarray() - mean
+        centred = vstack(parts).toarray() - mean
         return np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, :count]
 
     # A shift of all eigenvalues leaves the axes as they are, and lets ARPACK cope when all cells are alike.
-    shift = 1e-9 * (matrix.data @ matrix.data)
-
-    def scatter(axis: np.ndarray) -> np.ndarray:
-        return matrix.T @ (matrix @ axis - mean @ axis) + shift * axis
-
-    operator = LinearOperator((genes, genes), scatter, dtype=np.float64)
+    shift = 1e-9 * sum(part.data @ part.data for part in parts)
     start = np.random.default_rng(0).standard_normal(genes)
     # NumPy and SciPy each bring a pool of BLAS threads, and taking turns between them is slower than one.
-    with threadpool_limits(1):
+    with threadpool_limits(1), ThreadPoolExecutor(useful_workers(len(parts))) as pool:
+
+        def scatter(axis: np.ndarray) -> np.ndarray:
+            return sum(pool.map(lambda part: part.T @ (part @ axis - mean @ axis), parts), shift * axis)
+
+        operator = LinearOperator((genes, genes), scatter, dtype=np.float64)
         return eigsh(operator, count, v0=start, tol=1e-12)[1][:, ::-1].copy()

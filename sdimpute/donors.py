@@ -3,11 +3,11 @@
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_matrix, vstack
+from scipy.sparse import csr_matrix
 
 from sdimpute.entries import entry_positions
 
-# BLAS is about twenty times faster per entry than a sparse product, so it takes the genes with many donors.
+# BLAS is about twenty times faster per entry than a sparse product, so it takes the rows with many entries.
 _DENSE_ABOVE = 0.05
 # Sums of weights below the first are redone in logarithms. Smaller weights than the second cannot matter to
 # the other sums, and are raised to it, which keeps slow subnormal numbers out of the products.
@@ -19,32 +19,31 @@ class Donors:
     """Candidate cells with their `values` and `is_donor`, both candidates x genes."""
 
     def __init__(self, values: csr_matrix, is_donor: np.ndarray) -> None:
-        share = is_donor.mean(axis=0)
-        dense = np.flatnonzero(share > _DENSE_ABOVE)
-        sparse = np.flatnonzero((share > 0) & (share <= _DENSE_ABOVE))
-        self._genes, self._all_genes = np.concatenate([dense, sparse]), len(share)
-
+        self._values, self._is_donor = values, is_donor
         # Genes x candidates from here on: both kinds of product then give whole rows of the result.
-        by_gene, is_donor = values.T.tocsr().astype(np.float64, copy=False), is_donor.T
-        self._dense_mask = is_donor[dense].astype(np.float64)
-        self._dense_values = by_gene[dense].toarray()
-        self._dense_values *= self._dense_mask
-        self._sparse_mask = csr_matrix(is_donor[sparse]).astype(np.float64)
-        self._sparse_values = by_gene[sparse].multiply(self._sparse_mask).tocsr()
+        is_donor = np.ascontiguousarray(is_donor.T)
+        donated = values.T.tocsr().astype(np.float64)
+        donated.data *= is_donor[entry_positions(donated)]
+        # Most donors of UMI data have a count of 1, so sums of what exceeds 1 are far sparser.
+        # With no donor below 1 nothing cancels, and they are as exact.
+        genes, counts = entry_positions(donated)[0], np.count_nonzero(is_donor, axis=1)
+        self._base = (counts > 0) & (np.bincount(genes[donated.data >= 1], minlength=len(counts)) == counts)
+        donated.data -= self._base[genes] & (donated.data > 0)
+        donated.eliminate_zeros()
+        self._has_donors, self._excess, self._mask = counts > 0, _Rows(donated), _Rows(is_donor)
 
     def weighted_means(self, log_weights: np.ndarray) -> np.ndarray:
         """From log weights (cells x candidates) to means (cells x genes); 0 for a gene without donors."""
         weights = np.exp(np.maximum(log_weights, _NEGLIGIBLE_LOG_WEIGHT).T, order="C")
-        means = np.vstack([self._dense_values @ weights, self._sparse_values @ weights])
-        weight_sums = np.vstack([self._dense_mask @ weights, self._sparse_mask @ weights])
+        means, weight_sums = self._excess.times(weights), self._mask.times(weights)
+        weight_sums[~self._has_donors] = 1
         faint = weight_sums < _FAINT_SUM
-        np.divide(means, weight_sums, out=means, where=~faint)
+        means /= weight_sums
+        means += self._base[:, None]
         for cell in np.flatnonzero(faint.any(axis=0)):
             genes = np.flatnonzero(faint[:, cell])
             means[genes, cell] = self._means_from_afar(genes, log_weights[cell])
-        all_means = np.zeros((self._all_genes, len(log_weights)))
-        all_means[self._genes] = means
-        return all_means.T
+        return means.T
 
     def _means_from_afar(self, genes: np.ndarray, log_weights: np.ndarray) -> np.ndarray:
         """One cell's means of genes whose donors are all far: weights relative to each gene's nearest."""
@@ -57,7 +56,25 @@ class Donors:
     @cached_property
     def _donor_lists(self) -> csr_matrix:
         """Genes x candidates, with an entry for every donor, even one whose value is 0."""
-        lists = vstack([csr_matrix(self._dense_mask), self._sparse_mask], format="csr")
-        values = vstack([csr_matrix(self._dense_values), self._sparse_values], format="csr")
-        lists.data = np.asarray(values[entry_positions(lists)]).ravel()
+        lists = csr_matrix(self._is_donor.T)
+        genes, candidates = entry_positions(lists)
+        lists.data = np.asarray(self._values[candidates, genes], np.float64).ravel()
         return lists
+
+
+class _Rows:
+    """A matrix whose full rows are kept dense and whose other rows are kept sparse."""
+
+    def __init__(self, matrix: csr_matrix | np.ndarray) -> None:
+        entries = np.asarray((matrix != 0).sum(axis=1)).ravel()
+        self._is_dense = entries > _DENSE_ABOVE * matrix.shape[1]
+        dense, rest = matrix[self._is_dense], csr_matrix(matrix[~self._is_dense]).astype(np.float64)
+        self._dense = dense.astype(np.float64) if isinstance(dense, np.ndarray) else dense.toarray()
+        # With empty rows for the dense ones, so that its product has the shape of the result.
+        offsets = np.r_[0, np.cumsum(entries * ~self._is_dense)]
+        self._sparse = csr_matrix((rest.data, rest.indices, offsets), matrix.shape)
+
+    def times(self, columns: np.ndarray) -> np.ndarray:
+        product = self._sparse @ columns
+        product[self._is_dense] = self._dense @ columns
+        return product

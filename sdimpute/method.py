@@ -1,12 +1,16 @@
 """SDImpute on one sample, in the order of the paper's methods."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_matrix
+from threadpoolctl import threadpool_limits
 
 from disc.io import Block, Tally
+from disc.io.threads import ordered_map
 from sdimpute.census import Census
 from sdimpute.clustering import cluster_cells
 from sdimpute.components import principal_components
@@ -18,6 +22,8 @@ from sdimpute.limits import check_blocks
 from sdimpute.settings import Settings
 
 DETAILS = ("dropout_index", "changed")
+
+_CELLS_FOR_WORKERS, _MOST_WORKERS = 500, 8
 
 Pieces = Iterator[tuple[np.ndarray, Block]]  # cell numbers, and the result for those cells
 
@@ -117,16 +123,23 @@ class SampleImputation:
 
     def _results(self, members: np.ndarray, output: Output, filler: Filler | None = None) -> Pieces:
         """These cells filled, or as they are without a `filler`."""
-        for cells, rows in self._census.tiles(members):
+
+        def result(tile: tuple[np.ndarray, csr_matrix]) -> tuple[np.ndarray, csr_matrix, Block]:
+            cells, rows = tile
             before = select_columns(rows, output.genes)
-            values = filler.fill(cells, rows, output.dtype) if filler else before.astype(output.dtype).toarray()
-            output.tally.add(before, values)
-            block = Block(values)
+            block = Block(filler.fill(cells, rows, output.dtype) if filler else before.astype(output.dtype).toarray())
             if output.details:
                 index = filler.model.index(before) if filler else np.zeros(before.shape)
-                layers = index.astype(output.dtype), values != before.toarray()
+                layers = index.astype(output.dtype), block.values != before.toarray()
                 block.layers = dict(zip(DETAILS, layers, strict=True))
-            yield cells, block
+            return cells, before, block
+
+        # Only part of a tile's work is in BLAS, so a large block gains more from a tile on each core.
+        workers = _MOST_WORKERS if len(members) >= _CELLS_FOR_WORKERS else 1
+        with threadpool_limits(1) if workers > 1 else nullcontext():
+            for cells, before, block in ordered_map(result, self._census.tiles(members), workers):
+                output.tally.add(before, block.values)
+                yield cells, block
 
     def _note_unchanged(self, is_odd: np.ndarray, oddity: str) -> None:
         if is_odd.any():

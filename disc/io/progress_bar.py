@@ -23,12 +23,15 @@ def progress(description: str, total: int, unit: str = "cells", done: int = 0) -
     bar = Progress(*columns, console=console, transient=True, refresh_per_second=4)
     task = bar.add_task(description, total=total, completed=done, status="")
     started = last_line = monotonic()
-    position = done
+    position, timed_from = done, None
 
     def advance(steps: int) -> None:
-        nonlocal position, last_line
+        nonlocal position, last_line, started, timed_from
         position, now = position + steps, monotonic()
-        rate = (position - done) / max(now - started, 1e-9)
+        if timed_from is None:  # the first units wait for compiling or fitting, which says nothing of the rest
+            started, timed_from = now, position
+            return
+        rate = (position - timed_from) / max(now - started, 1e-9)
         left = timedelta(seconds=round(max(total - position, 0) / rate)) if rate else "?"
         status = f"{position:,}/{total:,} {unit}, {rate:,.{0 if rate >= 10 else 2}f}/s, {left} left"
         if visible:

@@ -4,6 +4,7 @@ import random
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 LARGE = 200_000  # cells; from here the neighbours are approximate, and Louvain starts once
@@ -39,12 +40,19 @@ def shared_neighbours(nearest: np.ndarray) -> sparse.coo_matrix:
 
 
 def neighbour_graph(coordinates: np.ndarray) -> Any:
-    """An igraph graph of the cells, with `shared_neighbours` as the edges' weights."""
+    """An igraph graph with `shared_neighbours` as the edges' weights, and each cell's vertex in `graph["cells"]`."""
     import igraph
 
-    edges = shared_neighbours(nearest_cells(coordinates))
-    graph = igraph.Graph(len(coordinates), np.column_stack([edges.row, edges.col]))
+    # Cells in one place would all choose the same neighbours, and so all be linked: 20 of them stand for the rest.
+    places = pd.Series(np.arange(len(coordinates))).groupby(
+        pd.util.hash_pandas_object(pd.DataFrame(coordinates + 0.0), index=False)  # adding 0 makes -0 the same as 0
+    )
+    kept = places.cumcount().to_numpy() < _NEIGHBOURS
+    vertices = np.cumsum(kept) - 1
+    edges = shared_neighbours(nearest_cells(coordinates[kept]))
+    graph = igraph.Graph(kept.sum(), np.column_stack([edges.row, edges.col]))
     graph.es["weight"] = edges.data.tolist()
+    graph["cells"] = np.where(kept, vertices, vertices[places.transform("first")])
     return graph
 
 
@@ -56,7 +64,7 @@ def louvain(graph: Any, resolution: float, seed: int) -> np.ndarray:
     igraph.set_random_number_generator(random.Random(seed))
     try:
         found = (graph.community_multilevel("weight", resolution=resolution) for _ in starts)
-        clusters = np.array(max(found, key=lambda one: one.modularity).membership)
+        clusters = np.array(max(found, key=lambda one: one.modularity).membership)[graph["cells"]]
     finally:
         igraph.set_random_number_generator(random)  # igraph has one generator, and this is its default
     return np.argsort(np.argsort(-np.bincount(clusters), kind="stable"))[clusters]

@@ -2,19 +2,33 @@
 
 import logging
 import warnings
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
 logger = logging.getLogger(__name__)
 
+_GENES_WORTH_A_PROCESS = 2000  # a test takes 3 ms a gene, and a process takes seconds to start
 
-def deseq2(first: np.ndarray, second: np.ndarray) -> pd.DataFrame:
-    """For each gene `p`, unadjusted, and `log2_fold_change` of `first` over `second`; NaN for a gene of zeros.
 
-    Both are cells x genes, and are rounded. Size factors come from the positive counts ("poscounts"), since the
-    default ones rest on the genes without a zero, of which single cells have few or none.
+def deseq2(pairs: Sequence[Sequence[np.ndarray]]) -> list[pd.DataFrame]:
+    """For each pair of groups, each gene's `p`, unadjusted, and the `log2_fold_change` of the first over the second.
+
+    Groups are cells x genes, and are rounded; a gene of zeros gets NaN. Size factors come from the positive counts
+    ("poscounts"), since the default ones rest on the genes without a zero, of which single cells have few or none.
     """
+    from joblib import Parallel, cpu_count, delayed
+
+    # PyDESeq2's own workers would print the warnings that `_test` silences.
+    workers = min(len(pairs), cpu_count()) if pairs[0][0].shape[1] >= _GENES_WORTH_A_PROCESS else 1
+    tests = Parallel(workers)(delayed(_test)(*pair) for pair in pairs)
+    for message in dict.fromkeys(message for _, messages in tests for message in messages):
+        logger.warning("PyDESeq2: %s", message)
+    return [genes for genes, _ in tests]
+
+
+def _test(first: np.ndarray, second: np.ndarray) -> tuple[pd.DataFrame, list[str]]:
     from pydeseq2.dds import DeseqDataSet
     from pydeseq2.ds import DeseqStats
 
@@ -31,7 +45,6 @@ def deseq2(first: np.ndarray, second: np.ndarray) -> pd.DataFrame:
         model.deseq2()
         test = DeseqStats(model, ["group", "first", "second"], independent_filter=False, n_cpus=1, quiet=True)
         test.summary()
-    for message in dict.fromkeys(str(warning.message) for warning in caught):
-        logger.warning("PyDESeq2: %s", message)
     results = test.results_df.reset_index(drop=True)
-    return pd.DataFrame({"p": results["pvalue"], "log2_fold_change": results["log2FoldChange"]})
+    genes = pd.DataFrame({"p": results["pvalue"], "log2_fold_change": results["log2FoldChange"]})
+    return genes, [str(warning.message) for warning in caught]

@@ -15,6 +15,7 @@ _DROPLET_TYPES = ("CD4 T", "B", "NK", "CD14+ Mono")
 _DROPLET_CELLS, _DROPLET_GENES, _PROGRAM_GENES = 300, 300, 25
 _FISH_CELLS, _FISH_GENES, _FISH_DEPTH = 400, 8, 20
 _BULK_READS = 1e6
+_BLOCK_CELLS = 1000
 
 
 def cidr_cells(preset: str | None = None, ordered: bool = False, **settings: Any) -> AnnData:
@@ -32,16 +33,17 @@ def bulk_of_expected(data: AnnData, replicates: int) -> AnnData:
     return _bulk(expected.groupby(level=0).mean(), replicates)
 
 
-def droplet_cells() -> AnnData:
-    means, random = _droplet_means(), np.random.default_rng(1)
-    codes = np.arange(_DROPLET_CELLS) * len(means) // _DROPLET_CELLS
-    counts = _draw(means.to_numpy()[codes] * random.lognormal(0, 0.3, (len(codes), 1)), 5, random)
-    cells = _cells(pd.Categorical.from_codes(codes, means.index, ordered=True))
-    return annotated(sparse.csr_matrix(counts), cells, means.columns)
+def droplet_cells(cells: int = _DROPLET_CELLS, genes: int = _DROPLET_GENES) -> AnnData:
+    means, random = _droplet_means(genes), np.random.default_rng(1)
+    codes, depths = np.arange(cells) * len(means) // cells, random.lognormal(0, 0.3, (cells, 1))
+    blocks = (slice(start, start + _BLOCK_CELLS) for start in range(0, cells, _BLOCK_CELLS))
+    counts = [sparse.csr_matrix(_draw(means.to_numpy()[codes[rows]] * depths[rows], 5, random)) for rows in blocks]
+    types = pd.Categorical.from_codes(codes, means.index, ordered=True)
+    return annotated(sparse.vstack(counts, "csr"), _cells(types), means.columns)
 
 
-def droplet_bulk(replicates: int) -> AnnData:
-    return _bulk(_droplet_means(), replicates)
+def droplet_bulk(replicates: int, genes: int = _DROPLET_GENES) -> AnnData:
+    return _bulk(_droplet_means(genes), replicates)
 
 
 def droplet_fish() -> AnnData:
@@ -52,8 +54,11 @@ def droplet_fish() -> AnnData:
     return annotated(counts, _numbered("cell", _FISH_CELLS), means.columns)
 
 
-def _droplet_means() -> pd.DataFrame:
-    """Types x genes: the markers, then a program for each type, then genes that rise or fall along the types."""
+def _droplet_means(genes: int = _DROPLET_GENES) -> pd.DataFrame:
+    """Types x genes: the markers, then a program for each type, then genes that rise or fall along the types.
+
+    Genes past the first 300 are the long tail of a whole transcriptome, most of them rare.
+    """
     random, markers = np.random.default_rng(0), marker_genes("PBMC")
     owners = {gene: code for code, name in enumerate(_DROPLET_TYPES) for gene in markers[name]}
     codes = np.arange(len(_DROPLET_TYPES))[:, None]
@@ -62,6 +67,8 @@ def _droplet_means() -> pd.DataFrame:
     common = np.ones((len(codes), _DROPLET_GENES - len(owners) - programs.shape[1] - trends.shape[1]))
     others = np.hstack([programs, trends, common])
     others *= random.lognormal(-0.3, 0.9, others.shape[1])
+    tail = genes - _DROPLET_GENES
+    others = np.hstack([others, random.lognormal(-4.5, 2, tail) * random.lognormal(0, 0.3, (len(codes), tail))])
     means = np.hstack([np.where(codes == list(owners.values()), 8.0, 0.05), others])
     return pd.DataFrame(means, list(_DROPLET_TYPES), [*owners, *_numbered("gene", others.shape[1])])
 

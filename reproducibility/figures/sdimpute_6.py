@@ -46,18 +46,20 @@ def compute(study: Study, dataset: Dataset) -> Table:
     results = experiment.impute(study)
     _add_markers(table, experiment, results, samples, columns, pair)
 
-    def test(result: Imputation) -> tuple[set[str], pd.Index, pd.Series]:
+    compared = {OBSERVED: experiment.observed} | results
+    groups = [[result.values(cells=experiment.cells_of(name)) for name in pair] for result in compared.values()]
+    tests = dict(zip(compared, deseq2(groups), strict=True))
+
+    def findings(tested: pd.DataFrame) -> tuple[set[str], pd.Index, pd.Series]:
         """The differential genes, those that are higher in the first type, and the p of each set enriched there."""
-        tested = deseq2(*(result.values(cells=experiment.cells_of(name)) for name in pair))
         differential = (tested["p"] < _GENE_P).to_numpy()
         up = genes[differential & (tested["log2_fold_change"] > 0).to_numpy()]
         terms = enrichment(sets, up) if sets else pd.Series(dtype=float)
         return set(genes[differential]), up, terms[terms < _TERM_P]
 
-    before, versus = test(experiment.observed), "_vs_".join(pair)
-    genes_before, _, terms_before = before
-    for method, result in results.items():
-        found, up, terms = before if method == OBSERVED else test(result)
+    (genes_before, _, terms_before), versus = findings(tests[OBSERVED]), "_vs_".join(pair)
+    for method in results:
+        found, up, terms = findings(tests[method])
         table.score("6C", method, f"DESeq2_DEGs_{versus}", len(found))
         is_new = ~terms.index.isin(terms_before.index)
         if sets:

@@ -3,6 +3,8 @@
 These follow the authors' scripts, which mask and rescale more than the paper says. Matrices are cells x genes.
 """
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -25,23 +27,28 @@ def downsample(counts: sparse.csr_matrix, share: float, seed: int) -> sparse.csr
 
 def cell_errors(reference: np.ndarray, imputed: np.ndarray, among: np.ndarray | bool = True) -> np.ndarray:
     """Each cell's mean absolute error at the reference's positive entries, once scaled to the reference's total."""
-    scored = (reference > 0) & among
+    rows, true, estimated = _entries((reference > 0) & among, reference, imputed)
     with np.errstate(invalid="ignore", divide="ignore"):
-        scale = reference.sum(axis=1, keepdims=True) / imputed.sum(axis=1, keepdims=True)
-        return np.abs(reference - scale * imputed).sum(axis=1, where=scored) / scored.sum(axis=1)
+        scale = reference.sum(axis=1) / imputed.sum(axis=1)
+        errors = np.bincount(rows, np.abs(true - scale[rows] * estimated), len(reference))
+        return errors / np.bincount(rows, minlength=len(reference))
 
 
 def row_correlations(reference: np.ndarray, imputed: np.ndarray) -> np.ndarray:
     """Pearson's r of each row over the reference's positive entries; NaN where those are too few, or constant."""
     positive = reference > 0
-    count = positive.sum(axis=1, keepdims=True)
+    count = positive.sum(axis=1)
+    positive[count < _MIN_SHARE_POSITIVE * reference.shape[1]] = False
+    rows, *pair = _entries(positive, reference, imputed)
+    row_sums = partial(np.bincount, rows, minlength=len(reference))
     with np.errstate(invalid="ignore", divide="ignore"):
-        left, right = (
-            np.where(positive, values - values.sum(axis=1, where=positive, keepdims=True, dtype=float) / count, 0)
-            for values in (reference, imputed)
-        )
-        correlations = (left * right).sum(axis=1) / np.sqrt((left**2).sum(axis=1) * (right**2).sum(axis=1))
-    return np.where(count[:, 0] >= _MIN_SHARE_POSITIVE * reference.shape[1], correlations, np.nan)
+        left, right = (values - (row_sums(values) / count)[rows] for values in pair)
+        return row_sums(left * right) / np.sqrt(row_sums(left**2) * row_sums(right**2))
+
+
+def _entries(mask: np.ndarray, reference: np.ndarray, imputed: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The row and both values of each masked entry. On droplet data those are a small share of all."""
+    return np.repeat(np.arange(len(mask)), mask.sum(axis=1)), reference[mask], imputed[mask]
 
 
 def gene_pair_correlations(values: np.ndarray) -> np.ndarray:

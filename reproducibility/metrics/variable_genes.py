@@ -5,6 +5,8 @@ from contextlib import suppress
 import numpy as np
 from scipy import sparse
 
+from disc.io.transformed import gene_moments
+
 _BLOCK_ENTRIES = 4_000_000
 _FEWEST_FOR_LOESS = 20
 
@@ -43,6 +45,6 @@ def _moments(counts: np.ndarray | sparse.csr_matrix, caps: np.ndarray) -> tuple[
             capped = np.minimum(block, caps)
             sums += capped.sum(axis=0), np.einsum("cg,cg->g", capped, capped)
         else:
-            capped = np.minimum(block.data, caps[block.indices])
-            sums += [np.bincount(block.indices, terms, genes) for terms in (capped, capped**2)]
+            block.data = np.minimum(block.data, caps[block.indices])
+            sums += gene_moments(block)
     return sums[0] / cells, (sums[1] - sums[0] ** 2 / cells) / max(cells - 1, 1)

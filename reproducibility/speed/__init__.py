@@ -2,7 +2,7 @@
 
 import logging
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -11,19 +11,20 @@ from reproducibility.speed.table import Row, write_table
 
 logger = logging.getLogger(__name__)
 
-DEFAULT_SECTIONS = ("step", "scan", "pipeline", "command", "sdimpute")
-SECTIONS = (*DEFAULT_SECTIONS, "pbmc", "zeisel", "memory", "atlas", "budget", "files")
-
 _BOTH = ("pbmc3k", "zeisel_4000genes")
-_DATA_NEEDED = dict.fromkeys(("step", "scan", "pipeline", "command"), _BOTH) | {
+_DATA_NEEDED = {
+    **dict.fromkeys(("step", "scan", "pipeline", "command"), _BOTH),
     "sdimpute": (),
-    "files": (),
     "pbmc": _BOTH[:1],
     "zeisel": _BOTH[1:],
     "memory": _BOTH[:1],
     "atlas": ("mca_30k",),
+    "wide-atlas": ("mca_30k",),
     "budget": (*_BOTH, "mixology_celseq2_5cl", "mca_30k"),
+    **dict.fromkeys(("files", "interfaces", "formats", "metrics", "figures"), ()),
 }
+SECTIONS = tuple(_DATA_NEEDED)
+DEFAULT_SECTIONS = SECTIONS[:5]
 
 
 def run_speed(
@@ -34,7 +35,7 @@ def run_speed(
         for name in _DATA_NEEDED[section]:
             if not (data_dir / f"{name}.h5ad").is_file():
                 raise InputError(f"the section {section} needs {data_dir / name}.h5ad; see docs/performance.md")
-        if section in ("pbmc", "zeisel", "budget") and not find_spec("skmisc"):
+        if section in ("pbmc", "zeisel", "budget", "interfaces", "metrics", "figures") and not find_spec("skmisc"):
             raise InputError(f"the section {section} needs scikit-misc: install the extra, '.[reproduce]'")
     if original_python and not original_python.is_file():
         raise InputError(f"--original-python: no such file, {original_python}")
@@ -49,18 +50,25 @@ def run_speed(
 
 
 def _measure(section: str, data_dir: Path, scratch: Path, original_python: Path | None, large: bool) -> Iterator[Row]:
-    from reproducibility.speed import atlas, budget, commands, files, sdimpute, stages
+    from reproducibility.speed import atlas, budget, commands, figures, files, interfaces, metrics, sdimpute, stages
 
-    if section == "sdimpute":
-        return (Row(**row) for row in sdimpute.measure(data_dir, scratch, large))
-    if section == "files":
-        return files.measure(scratch)
-    if section == "budget":
-        return budget.measure(data_dir)
     bench = stages.Bench(data_dir, scratch, original_python)
-    if section in ("pbmc", "zeisel"):
-        return commands.default_run(bench, section)
-    measures = {"step": stages.step, "scan": stages.scan, "pipeline": stages.pipeline}
-    return (measures | {"command": commands.short_run, "memory": commands.memory, "atlas": atlas.measure})[section](
-        bench
-    )
+    measures: dict[str, Callable[[], Iterator[Row]]] = {
+        "step": lambda: stages.step(bench),
+        "scan": lambda: stages.scan(bench),
+        "pipeline": lambda: stages.pipeline(bench),
+        "command": lambda: commands.short_run(bench),
+        "sdimpute": lambda: (Row(**row) for row in sdimpute.measure(data_dir, scratch, large)),
+        "pbmc": lambda: commands.default_run(bench, "pbmc"),
+        "zeisel": lambda: commands.default_run(bench, "zeisel"),
+        "memory": lambda: commands.memory(bench),
+        "atlas": lambda: atlas.measure(bench, 1000),
+        "wide-atlas": lambda: atlas.measure(bench, 10_000),
+        "budget": lambda: budget.measure(data_dir),
+        "files": lambda: files.measure(scratch, files.MANY_CELLS),
+        "interfaces": lambda: interfaces.measure(scratch),
+        "formats": lambda: files.measure(scratch, files.EVERY_FORMAT),
+        "metrics": metrics.measure,
+        "figures": lambda: figures.measure(scratch),
+    }
+    return measures[section]()

@@ -1,10 +1,12 @@
-"""Time and peak memory of the readers and writers: the figures in docs/files.md.
+"""Time and peak memory of the readers and writers: the figures of the sections `files` and `formats`.
 
 Each input is made, then read and written back in a fresh process. One entry in twenty of an input is not zero;
 every entry of a result is.
 """
 
+import gzip
 import json
+import shutil
 import sys
 import tempfile
 import time
@@ -18,23 +20,21 @@ from scipy import sparse
 
 from disc.io import Block, FileResult, open_counts
 from reproducibility.processes import run_measured
-from reproducibility.speed.table import Row
+from reproducibility.speed.table import SHAPES, Row
 
-TILE = 1000
-# The kind of input, and the format of the result.
-READERS = {"csr.h5ad": "h5ad", "csc.h5ad": "loom", "zarr": "zarr", "loom": "loom"} | dict.fromkeys(
+TILE = 500
+Case = tuple[str, str, int, int]  # the kind of input, the format of the result, cells and genes
+
+_RESULTS = {"csr.h5ad": "h5ad", "csc.h5ad": "loom", "zarr": "zarr", "loom": "loom"} | dict.fromkeys(
     ("h5", "mtx", "genes.csv", "cells.csv"), "h5ad"
 )
-CASES = [
-    *((kind, result, cells, 1000) for kind, result in READERS.items() for cells in (100_000, 1_000_000)),
-    *(("csr.h5ad", result, 5000, 33_000) for result in ("h5ad", "loom", "zarr")),
-    ("csr.h5ad", "csv", 20_000, 1000),
-    ("csr.h5ad", "csv", 1000, 33_000),
-]
+_MORE_RESULTS = {"genes.csv": "csv"} | dict.fromkeys(("dense.h5ad", "mtx.gz", "genes.csv.gz", "entries.tsv"), "h5ad")
+MANY_CELLS = [(kind, result, cells, 1000) for kind, result in _RESULTS.items() for cells in (100_000, 1_000_000)]
+EVERY_FORMAT = [(kind, result, *shape) for kind, result in (_RESULTS | _MORE_RESULTS).items() for shape in SHAPES]
 
 
-def measure(scratch: Path) -> Iterator[Row]:
-    for kind, result, cells, genes in CASES:
+def measure(scratch: Path, cases: list[Case]) -> Iterator[Row]:
+    for kind, result, cells, genes in cases:
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
             run = run_measured([sys.executable, "-m", __name__, make_input(kind, Path(folder), cells, genes), result])
         case = f"{kind} to {result}, {cells:,} x {genes:,}"
@@ -46,6 +46,12 @@ def make_input(kind: str, folder: Path, cells: int, genes: int) -> Path:
     import anndata
     import scipy.io
 
+    if kind.endswith(".gz"):
+        plain = make_input(kind.removesuffix(".gz"), folder, cells, genes)
+        with plain.open("rb") as source, gzip.open(path := Path(f"{plain}.gz"), "wb", 1) as packed:
+            shutil.copyfileobj(source, packed)
+        plain.unlink()
+        return path
     tile = np.random.default_rng(0).poisson(0.0513, (TILE, genes))
     repeats = cells // TILE
     matrix = sparse.vstack([sparse.csr_matrix(tile, dtype=np.float32)] * repeats, format="csr")
@@ -54,9 +60,10 @@ def make_input(kind: str, folder: Path, cells: int, genes: int) -> Path:
         [f"G{gene}" for gene in range(genes)],
     )
     path = folder / f"counts.{kind}"
-    if kind in ("csr.h5ad", "csc.h5ad", "zarr"):
+    if kind in ("csr.h5ad", "csc.h5ad", "dense.h5ad", "zarr"):
         obs = pd.DataFrame({"sample": pd.Categorical(np.arange(cells) % 4), "depth": 1.0}, barcodes)
-        data = anndata.AnnData(matrix.tocsc() if kind == "csc.h5ad" else matrix, obs, pd.DataFrame(index=names))
+        layout = {"csc.h5ad": "csc", "dense.h5ad": "array"}.get(kind, "csr")
+        data = anndata.AnnData(matrix.asformat(layout), obs, pd.DataFrame(index=names))
         data.write_zarr(path) if kind == "zarr" else data.write_h5ad(path)
     elif kind == "loom":  # the worst layout for reading cells: one compressed chunk for each gene
         with h5py.File(path, "w") as file:
@@ -75,6 +82,12 @@ def make_input(kind: str, folder: Path, cells: int, genes: int) -> Path:
         scipy.io.mmwrite(path := folder / "matrix.mtx", matrix.T.astype(np.int32))
         (folder / "barcodes.tsv").write_text("\n".join(barcodes))
         (folder / "features.tsv").write_text("\n".join(names))
+    elif kind == "entries.tsv":
+        entries = [(names[gene], cell, tile[cell, gene]) for cell, gene in np.argwhere(tile).tolist()]
+        with path.open("w") as file:
+            file.write("gene\tcell\tcount\n")
+            for first in range(0, cells, TILE):
+                file.writelines(f"{gene}\t{barcodes[first + cell]}\t{count}\n" for gene, cell, count in entries)
     else:
         with path.open("w") as file:
             if kind == "cells.csv":
@@ -101,7 +114,7 @@ def read_and_write(path: Path, result: str) -> list[tuple[str, float, str]]:
         for _ in range(cells // len(values)):
             sink.append(Block(values))
     opening, gathering, writing = np.diff([*times, time.perf_counter()])
-    return [("open", opening, "s"), ("gather", gathered / gathering, "cells/s"), ("write", cells / writing, "cells/s")]
+    return [("open", opening, "s"), ("gather", gathered / gathering, "cells/s"), ("write", writing, "s")]
 
 
 if __name__ == "__main__":

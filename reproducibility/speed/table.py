@@ -1,11 +1,15 @@
 """Benchmark figures, as they are printed and saved."""
 
+from collections.abc import Callable
 from pathlib import Path
+from time import perf_counter
 from typing import NamedTuple
 
 import pandas as pd
 
 from disc.io import atomic_path
+
+SHAPES = (500, 3000), (20_000, 20_000)  # cells x genes of a small and a large simulated input
 
 
 class Row(NamedTuple):
@@ -14,6 +18,12 @@ class Row(NamedTuple):
     ours: float
     unit: str = ""
     original: float | None = None  # the same measure of the original, where it was taken in the same run
+
+
+def seconds_of(call: Callable[[], object]) -> float:
+    started = perf_counter()
+    call()
+    return perf_counter() - started
 
 
 def write_table(title: str, rows: list[Row], path: Path) -> None:

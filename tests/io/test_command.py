@@ -135,9 +135,9 @@ def test_the_log_shows_only_during_the_command(capsys):
     assert capsys.readouterr().err == "during\n"
 
 
-def test_progress_without_a_terminal_is_a_line_now_and_then(monkeypatch, caplog):
+def test_progress_without_a_terminal_is_a_line_now_and_then_that_ignores_a_slow_start(monkeypatch, caplog):
     monkeypatch.setattr("rich.console.Console.is_terminal", False)
-    monkeypatch.setattr("disc.io.progress_bar.monotonic", iter([0, 20, 40, 50]).__next__)
+    monkeypatch.setattr("disc.io.progress_bar.monotonic", iter([0, 500, 520, 530]).__next__)
     with caplog.at_level(logging.INFO), progress("Imputing", 2000, done=200) as advance:
         for _ in range(3):
             advance(400)
@@ -148,7 +148,8 @@ def test_progress_on_a_terminal_is_a_bar(monkeypatch, capsys):
     monkeypatch.setattr("rich.console.Console.is_terminal", True)
     monkeypatch.setenv("TERM", "xterm")
     with progress("Sample [a]", 10) as advance:
-        advance(4)
+        advance(1)
+        advance(3)
     assert "Sample [a]" in (shown := capsys.readouterr().err) and "4/10 cells" in shown
 
 

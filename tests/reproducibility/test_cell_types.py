@@ -89,6 +89,13 @@ def test_louvain_numbers_clusters_by_size_and_follows_its_seed_and_resolution():
     np.testing.assert_array_equal(clustering.louvain(graph, 5, 1), fine)
 
 
+def test_cells_in_one_place_share_a_cluster_without_all_being_linked():
+    groups = np.random.default_rng(0).permutation(np.repeat([0, 1, 2], [3000, 2000, 25]))
+    graph = clustering.neighbour_graph(np.eye(3)[groups])
+    assert graph.ecount() == 3 * 20 * 19 / 2
+    np.testing.assert_array_equal(clustering.louvain(graph, 0.5, 0), groups)
+
+
 def test_markers_agree_with_a_test_of_one_cluster_at_a_time():
     random = np.random.default_rng(0)
     clusters = np.repeat([0, 1, 2, 3], [50, 40, 30, 2])

@@ -67,14 +67,17 @@ def test_bulk_samples_are_matched_by_gene_and_type():
         bulk_on_genes(Dataset("d", cells, bulk=bulk), pd.Index(["W"]))
 
 
-def test_deseq2_finds_planted_changes_and_their_direction_despite_depth():
+@pytest.mark.parametrize("genes_worth_a_process", [1, 1000])
+def test_deseq2_finds_planted_changes_and_their_direction_despite_depth(genes_worth_a_process, monkeypatch):
     random = np.random.default_rng(0)
     means, change = random.lognormal(3, 1, 120), np.r_[np.full(5, 4), np.full(5, 1 / 4), np.ones(109), 0]
     first, second = (
         stats.nbinom.rvs(5, 5 / (5 + level), size=(20, 120), random_state=random) + 0.2
         for level in (3 * means * change, means * (change > 0))
     )
-    found = deseq2(first, second)
+    monkeypatch.setattr("reproducibility.analyses.deseq._GENES_WORTH_A_PROCESS", genes_worth_a_process)
+    found, swapped = deseq2([(first, second), (second, first)])
+    assert swapped["log2_fold_change"][:10].tolist() == pytest.approx([-2] * 5 + [2] * 5, abs=0.7)
     assert found["log2_fold_change"][:10].tolist() == pytest.approx([2] * 5 + [-2] * 5, abs=0.7)
     assert (found["p"][:10] < 1e-6).all()
     assert (found["p"][10:] < 0.01).sum() <= 5

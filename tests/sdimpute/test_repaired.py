@@ -169,6 +169,15 @@ def test_a_stray_cell_does_not_decide_k(deep):
     np.testing.assert_array_equal(data.obs["sdimpute_block"].cat.codes, [*deep.labels, 3])
 
 
+def test_parts_and_workers_change_nothing(inputs, monkeypatch):
+    counts, labels = inputs["umi"]
+    expected = sdimpute.impute(counts, labels=labels)
+    for name in ("components.FEW_CELLS", "components._ENTRIES_PER_PART", "method._CELLS_FOR_WORKERS"):
+        monkeypatch.setattr(f"sdimpute.{name}", 1)
+    monkeypatch.setattr("sdimpute.census._TILE_CELLS", 16)
+    np.testing.assert_allclose(sdimpute.impute(counts, labels=labels), expected, rtol=1e-6)
+
+
 def test_blocks_found_on_a_sample_cover_all_cells(deep, monkeypatch):
     for name, size in {
         "components.FEW_CELLS": 10,

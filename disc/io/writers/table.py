@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import orjson
 import pandas as pd
 
 from disc.io.axis import Axis, Names
@@ -59,7 +60,6 @@ class CsvFile(Writer):
 
 
 def _numbers(values: np.ndarray) -> bytes:
-    """Digits enough to read back the same values. Zeros, often the majority, skip the formatting."""
-    nonzero = values != 0
-    template = np.where(nonzero, b",%.9g" if values.itemsize <= 4 else b",%a", b",0")
-    return template.tobytes().replace(b"\0", b"") % tuple(values[nonzero].tolist())
+    """The fewest digits that read back as the same values, each after a comma. orjson is the quickest to find them."""
+    listed = orjson.dumps(np.ascontiguousarray(values), option=orjson.OPT_SERIALIZE_NUMPY)
+    return (b"," + listed[1:-1] + b",").replace(b".0,", b",")[:-1]

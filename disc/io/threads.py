@@ -11,8 +11,8 @@ Result = TypeVar("Result")
 
 
 def useful_workers(asked: int) -> int:
-    """More workers than cores would only hold more memory."""
-    return min(asked, os.cpu_count() or 1)
+    """More workers than cores would only hold more memory. A cluster job may have few of its machine's cores."""
+    return min(asked, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
 
 
 def ordered_map(
