@@ -9,7 +9,7 @@ import pandas as pd
 
 from disc.cluster_job import apply_on_cluster
 from disc.config_file import read_config_file
-from disc.inference import embed
+from disc.inference import embed, step_of
 from disc.io import InputError, MemoryResult, check_destination, select_genes, using_counts
 from disc.io.output import holds_input
 from disc.io.results import check_key
@@ -116,7 +116,7 @@ class DISC:
         model = self._fitted()
         with using_counts(data, layer=layer, allow_transformed=allow_transformed) as counts:
             plan = Job(counts, self._given, model, trains=False).samples[0].plan
-            embedding = embed(counts, plan, model.weights)
+            embedding = embed(counts, plan, step_of(model, plan))
         if isinstance(data, pd.DataFrame):
             return pd.DataFrame(embedding, data.index).add_prefix("feature_")
         return embedding

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy import sparse
@@ -11,6 +12,7 @@ from disc.io import Counts, progress
 from disc.plan import Plan
 from disc.scaling import Scaler
 from disc.settings import Settings
+from disc.trained import TrainedModel
 from disc.weights import Arrays
 
 BATCH_CELLS = 128  # fixed, so that the same arithmetic meets a cell in any file
@@ -24,17 +26,26 @@ class Imputed(NamedTuple):
     outliers: int
 
 
-def infer(counts: Counts, plan: Plan, weights: Arrays) -> Iterator[Imputed]:
+# Compiling takes seconds, so a model keeps its network for as long as it lives. It stays fit to copy and pickle.
+_compiled: WeakKeyDictionary[TrainedModel, Step] = WeakKeyDictionary()
+
+
+def infer(counts: Counts, plan: Plan, step: Step) -> Iterator[Imputed]:
     """Consecutive cells."""
-    step = compile_network(plan.settings, plan.scaler.statistics.norm_max, weights)
     return (impute_batch(block, plan.scaler, step) for block in _batches(counts, "Imputing"))
 
 
-def embed(counts: Counts, plan: Plan, weights: Arrays) -> np.ndarray:
+def embed(counts: Counts, plan: Plan, step: Step) -> np.ndarray:
     """The embedding alone, cells x W."""
-    step = compile_network(plan.settings, plan.scaler.statistics.norm_max, weights)
     scaled = map(plan.scaler, _batches(counts, "Embedding"))
     return np.concatenate([step(as_batch(values, depth, BATCH_CELLS))[1][: len(depth)] for values, depth, _ in scaled])
+
+
+def step_of(model: TrainedModel, plan: Plan) -> Step:
+    step = _compiled.get(model) or compile_network(plan.settings, plan.scaler.statistics.norm_max, model.weights)
+    if model.statistics:  # a model of the original takes them from each data set
+        _compiled[model] = step
+    return step
 
 
 def compile_network(settings: Settings, norm_max: np.ndarray, weights: Arrays) -> Step:

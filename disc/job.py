@@ -12,7 +12,7 @@ import numpy as np
 
 from disc.checkpoints import Checkpoints
 from disc.forecast import require_memory
-from disc.inference import infer
+from disc.inference import infer, step_of
 from disc.io import Block, Counts, InputError, ResultSink, Tally, in_input_order, split_samples
 from disc.plan import Plan, plan_application, plan_training
 from disc.trained import TrainedModel
@@ -101,7 +101,7 @@ class Job:
                 model = trainer(counts, sample) if plan.trains or not plan.pretrained else plan.pretrained
                 gc.collect()  # Keras objects form cycles, and the optimiser's state is twice the weights
                 cells = np.arange(counts.shape[0]) if sample.cells is None else sample.cells
-                for values, embedding, outliers in infer(counts, plan, model.weights):
+                for values, embedding, outliers in infer(counts, plan, step_of(model, plan)):
                     self._outliers += outliers
                     yield cells[done : done + len(values)], Block(values, obsm={embedding_key: embedding})
                     done += len(values)

@@ -5,7 +5,7 @@ from scipy import linalg, special
 
 from disc.io import Counts
 from disc.plan import Plan
-from disc.scaling import Scaler
+from disc.scaling import Scaled, Scaler
 from disc.settings import Settings
 from disc.weights import Arrays, compressor_shapes, weight_shapes
 
@@ -47,8 +47,7 @@ def random_weights(settings: Settings, n_genes: int) -> Arrays:
 def weights_from_data(counts: Counts, scaler: Scaler, settings: Settings) -> Arrays:
     """Replacements that save most of the training: outputs at each gene's mean, the encoder on the principal axes."""
     random = np.random.default_rng([settings.seed, 4])
-    cells = np.sort(random.choice(counts.shape[0], min(counts.shape[0], SAMPLE_CELLS), replace=False))
-    sample = scaler(counts.gather(np.column_stack([cells, cells + 1]))).values.toarray()
+    sample = scaled_sample(counts, scaler, random).values.toarray()
     means = sample.mean(axis=0)
     bias = special.logit(np.clip(means, 0.001, 0.9))[:, None, None] / settings.output_scale_factor
     weights = {name: bias.astype(np.float32) for name in ("bias_decoder", "bias_head_1", "bias_head_2")}
@@ -62,8 +61,13 @@ def weights_from_data(counts: Counts, scaler: Scaler, settings: Settings) -> Arr
     return weights
 
 
+def scaled_sample(counts: Counts, scaler: Scaler, random: np.random.Generator) -> Scaled:
+    cells = np.sort(random.choice(counts.shape[0], min(counts.shape[0], SAMPLE_CELLS), replace=False))
+    return scaler(counts.gather(np.column_stack([cells, cells + 1])))
+
+
 def principal_axes(centred: np.ndarray, most: int) -> np.ndarray:
-    """Orthonormal (genes, at most `most`), from the smaller of the two Gram matrices."""
+    """Orthonormal (columns, at most `most`), the strongest last, from the smaller of the two Gram matrices."""
     wide = centred.shape[1] > centred.shape[0]
     variances, vectors = linalg.eigh(centred @ centred.T if wide else centred.T @ centred, driver="evd")
     kept = np.flatnonzero(variances > max(1e-6 * variances[-1], 1e-9))[-most:]

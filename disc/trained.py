@@ -16,7 +16,7 @@ _KIND = "DISC model"
 _PER_GENE = ("z_mean", "z_std", "norm_max")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class TrainedModel:
     settings: Settings
     input_genes: list[str]  # all genes of the training data: those that count towards a library size

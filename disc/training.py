@@ -10,13 +10,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from disc.batches import Batch, ShuffledReader
+from disc.batches import Batch, ShuffledReader, as_batch
 from disc.checkpoints import Checkpoints
+from disc.features import fitted_compressor
 from disc.forecast import duration
+from disc.inference import BATCH_CELLS
 from disc.io import Counts, progress
 from disc.plan import Plan
 from disc.schedule import History, Round, cell_budget
-from disc.start import starting_weights, zero_weights
+from disc.start import scaled_sample, starting_weights, zero_weights
 from disc.trained import TrainedModel
 
 if TYPE_CHECKING:
@@ -44,12 +46,15 @@ def train(counts: Counts, plan: Plan, checkpoints: Checkpoints) -> TrainedModel:
         batches = stack.enter_context(closing(stream_batches(reader, history.steps, settings.generator_workers)))
         _run_schedule(learner, batches, history, checkpoints, *cell_budget(settings, len(cells)))
 
-    if history.best is not None:
-        logger.info("Keeping the best round, at %s cells shown", f"{history.rounds[history.best].cells:,}")
-        checkpoints.restore_best(learner.weights)
+        if history.best is not None:
+            logger.info("Keeping the best round, at %s cells shown", f"{history.rounds[history.best].cells:,}")
+            checkpoints.restore_best(learner.weights)
+        weights = learner.arrays()
+        if settings.schedule == "auto":
+            weights |= fitted_compressor(_sampled_latents(filled, plan, learner), settings.compress_dimension)
     history.window.clear()
     genes, columns = counts.gene_names.tolist(), plan.scaler.columns
-    return TrainedModel(settings, genes, columns, learner.arrays(), statistics, counts.has_gene_names, history)
+    return TrainedModel(settings, genes, columns, weights, statistics, counts.has_gene_names, history)
 
 
 def new_learner(counts: Counts, plan: Plan, blank: bool = False) -> "Learner":
@@ -68,6 +73,15 @@ def new_learner(counts: Counts, plan: Plan, blank: bool = False) -> "Learner":
     if plan.pretrained_rows is not None:
         logger.info("Genes that start from the pretrained model: %d", np.count_nonzero(plan.pretrained_rows >= 0))
     return Learner(build_network(settings, plan.scaler.statistics.norm_max, weights.result(), tuning))
+
+
+def _sampled_latents(counts: Counts, plan: Plan, learner: "Learner") -> np.ndarray:
+    from disc.network.steps import compile_latents
+
+    values, depth, _ = scaled_sample(counts, plan.scaler, np.random.default_rng([plan.settings.seed, 5]))
+    latents = compile_latents(learner.network)
+    parts = (slice(start, start + BATCH_CELLS) for start in range(0, len(depth), BATCH_CELLS))
+    return np.concatenate([latents(as_batch(values[part], depth[part], BATCH_CELLS)) for part in parts])[: len(depth)]
 
 
 def _run_schedule(

@@ -48,14 +48,29 @@ class Learner:
         result = evaluate(self.network, batch, noise)
         clip = CLIP_NORM / ops.maximum(result.gradient_norm, CLIP_NORM)
         gradients = {name: clip * gradient for name, gradient in result.gradients.items()}
-        gradients |= result.compressor_gradients
+        losses = result.losses | {"gradient_norm": result.gradient_norm}
+        if self.settings.schedule == "paper":
+            gradients |= result.compressor_gradients
+        else:  # `disc.features` fits the compressor afterwards, so the compiler can drop all its work
+            gradients |= {name: ops.zeros_like(gradient) for name, gradient in result.compressor_gradients.items()}
+            del losses["compressor"]
         weights = self.network.trainable_weights
         self.optimizer.apply([gradients[weight.name] for weight in weights], weights)
-        return result.losses | {"gradient_norm": result.gradient_norm}
+        return losses
 
     def _noisy_update(self, batch: Batch) -> dict[str, Tensor]:
         n_cells, n_genes = batch["values"].shape
         return self.update(batch, draw_noise(self.settings, n_genes, n_cells, self.seeds))
+
+
+def compile_latents(network: keras.Model) -> Callable[[Batch], np.ndarray]:
+    """A function from a batch to the compressor's input, (N, (T + 1) S)."""
+
+    def latents(values: Tensor, depth: Tensor) -> Tensor:
+        return ops.concatenate(network({"values": values, "depth": depth}, training=False)["latents"], axis=1)
+
+    compiled = compile_step(latents, [], network.weights)
+    return lambda batch: np.asarray(compiled(batch["values"], batch["depth"]))
 
 
 def compile_inference(network: keras.Model) -> Callable[[Batch], tuple[np.ndarray, np.ndarray]]:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from disc.batches import ShuffledReader
-from disc.inference import infer
+from disc.inference import compile_network, infer
 from disc.io import open_counts
 from disc.plan import plan_training
 from disc.training import new_learner
@@ -46,5 +46,6 @@ def _training(data: anndata.AnnData, stops: tuple[int, ...]) -> Iterator[tuple[s
             for step, batch in zip(range(1, stops[-1] + 1), batches, strict=False):
                 learner.step(batch)
                 if step in stops:
-                    pieces = infer(counts, plan, learner.arrays())
+                    network = compile_network(plan.settings, plan.scaler.statistics.norm_max, learner.arrays())
+                    pieces = infer(counts, plan, network)
                     yield f"{step:,} steps", np.concatenate([piece.values for piece in pieces])

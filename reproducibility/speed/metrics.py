@@ -26,7 +26,7 @@ from reproducibility.metrics import (
 )
 from reproducibility.speed.table import Row, seconds_of
 
-SHAPES = (500, 3000), (20_000, 8000)  # scores take the selected genes, which are far fewer than all
+SHAPES = (500, 3000), (12_000, 10_000)  # scores take the selected genes, which are far fewer than all
 
 
 def measure() -> Iterator[Row]:

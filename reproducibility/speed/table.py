@@ -9,7 +9,7 @@ import pandas as pd
 
 from disc.io import atomic_path
 
-SHAPES = (500, 3000), (20_000, 20_000)  # cells x genes of a small and a large simulated input
+SHAPES = (500, 3000), (12_000, 20_000)  # cells x genes of a small and a large simulated input
 
 
 class Row(NamedTuple):

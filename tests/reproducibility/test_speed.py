@@ -1,10 +1,15 @@
+import pkgutil
 import sys
 
 import pandas as pd
 import pytest
 
+import reproducibility.metrics
+from disc.io import open_counts
 from reproducibility.cli import main
+from reproducibility.datasets.simulations import droplet_cells
 from reproducibility.processes import run_measured
+from reproducibility.speed import files, metrics
 from reproducibility.speed.table import Row, write_table
 
 
@@ -26,3 +31,20 @@ def test_the_peak_is_the_commands_own():
     assert 0.2 < measured.peak_gb < 0.26
     with pytest.raises(ChildProcessError, match="ZeroDivisionError"):
         run_measured([sys.executable, "-c", "1 / 0"])
+
+
+@pytest.mark.filterwarnings("ignore:Writing zarr v2")
+def test_every_format_is_timed_on_the_same_counts(tmp_path):
+    totals = set()
+    for kind in dict.fromkeys(case[0] for case in files.EVERY_FORMAT):
+        (folder := tmp_path / kind).mkdir()
+        path = files.make_input(kind, folder, 2 * files.TILE, 100)
+        with open_counts(path, cells_in_rows="cells" in kind or None) as counts:
+            totals.add((counts.nnz, counts.rows(0, counts.shape[0]).sum()))
+    assert len(totals) == 1
+
+
+def test_every_module_of_metrics_is_timed():
+    modules = {module.name for module in pkgutil.iter_modules(reproducibility.metrics.__path__)}
+    assert modules <= set(vars(metrics))
+    assert all(call() is not None for call in metrics.calls(droplet_cells()).values())

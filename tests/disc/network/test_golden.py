@@ -36,7 +36,7 @@ class Golden:
         self.order = np.argsort(-(self.recorded["out/x0"] > 0).sum(axis=0), kind="stable")
         self.weights, self.gradients = self.renamed("weight/"), self.renamed("gradient/")
         given = {name: value.item() for name, value in self.group("setting/").items()}
-        self.settings = resolve_settings(given | structure_of(self.weights), genes)
+        self.settings = resolve_settings(given | structure_of(self.weights) | {"schedule": "paper"}, genes)
         per_gene = (self.recorded[name][self.order].astype(float) for name in ("z_mean", "z_std", "norm_max"))
         self.statistics = Statistics(*per_gene, float(self.recorded["size_factor"]))
 
