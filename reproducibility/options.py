@@ -2,7 +2,7 @@
 
 import argparse
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
@@ -25,6 +25,10 @@ def add_folder(parser: argparse.ArgumentParser, name: str) -> None:
 def add_names(parser: argparse.ArgumentParser, flag: str, text: str) -> None:
     """Names apart by spaces or commas."""
     parser.add_argument(flag, nargs="+", action=_Names, metavar="NAME", help=text)
+
+
+def split_names(words: Iterable[str]) -> list[str]:
+    return [name.strip() for word in words for name in word.split(",") if name.strip()]
 
 
 def positive_number(text: str) -> int:
@@ -83,7 +87,6 @@ class _Names(argparse.Action):
         self, parser: argparse.ArgumentParser, namespace: argparse.Namespace, values: object, *_: object
     ) -> None:  # type: ignore[override]
         assert isinstance(values, list)
-        names = [name.strip() for value in values for name in value.split(",") if name.strip()]
-        if not names:
+        if not (names := split_names(values)):
             raise argparse.ArgumentError(self, "no name was given")
         setattr(namespace, self.dest, [*(getattr(namespace, self.dest) or ()), *names])

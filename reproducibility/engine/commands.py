@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from disc.io import InputError
-from reproducibility.options import add_folder, add_names, add_study_options, positive_number, study_from
+from reproducibility.options import add_folder, add_names, add_study_options, positive_number, split_names, study_from
 
 logger = logging.getLogger(__name__)
 
@@ -71,7 +71,7 @@ def _list(args: argparse.Namespace) -> None:
 def _fetch(args: argparse.Namespace) -> None:
     from reproducibility.datasets import fetch_datasets
 
-    if not (names := [name for text in args.datasets + args.more for name in text.split(",") if name]):
+    if not (names := split_names(args.datasets + args.more)):
         raise InputError("name the data sets to download, or all (several GB); the command list shows them")
     fetch_datasets(names, args.data_dir)
 
@@ -82,7 +82,7 @@ def _run(args: argparse.Namespace) -> None:
     from reproducibility.engine.runner import run_figures
     from reproducibility.engine.study import PROFILES
 
-    figures = find_figures([name for text in args.figures for name in text.split(",") if name])
+    figures = find_figures(split_names(args.figures))
     if (args.repeats or 0) > (most := PROFILES["paper"].repeats):
         raise InputError(f"--repeats is at most {most}, the number of draws in the paper")
     with study_from(args, PROFILES[args.profile]) as study:

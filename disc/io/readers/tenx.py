@@ -4,7 +4,7 @@ import csv
 import logging
 import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 
 import h5py
@@ -62,8 +62,8 @@ def read_tenx_text(path: Path, choices: Choices) -> Source:
     matrix = read_market(matrix_path)
     barcodes_path, features_path = _beside(matrix_path, "barcodes"), _beside(matrix_path, "features", "genes")
     barcodes = Names(fields[0] for fields in _records(barcodes_path, several=False))
-    features = pd.DataFrame([fields[:3] for fields in _records(features_path, several=True)]).fillna("")
-    var = features.set_axis(["gene_ids", "name", "feature_types"][: features.shape[1]], axis=1)
+    columns = zip_longest(*_records(features_path, several=True), fillvalue="")
+    var = pd.DataFrame(dict(zip(("gene_ids", "name", "feature_types"), columns, strict=False)))
     if matrix.shape != (len(barcodes), len(var)) == matrix.shape[::-1]:  # kallisto and anndata: cells in rows
         matrix = matrix.transposed()
     if genome is not None and len(var):  # Cell Ranger puts the genome before each id
