@@ -11,7 +11,7 @@ from reproducibility.speed.commands import run_disc
 from reproducibility.speed.stages import Bench, modelled_part, resampled
 from reproducibility.speed.table import Row
 
-CELLS = {1000: (10_000, 100_000, 1_000_000, 2_600_000), 10_000: (10_000, 100_000, 1_000_000)}  # by genes
+CELLS = {1000: (10_000, 100_000, 1_000_000, 2_600_000), 10_000: (10_000, 100_000, 500_000)}  # by genes
 STEPS, BATCH = 20, 128
 
 
