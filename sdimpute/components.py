@@ -55,7 +55,7 @@ def principal_components(census: Census, settings: Settings, count: int | None) 
     # The parts depend on the data alone, so that the sums have one order on any number of cores.
     n_parts = np.clip(census.detected_genes[cells].sum() // _ENTRIES_PER_PART, 1, _MOST_PARTS)
     parts = [transform(census.read(some), settings) for some in np.array_split(cells, n_parts)]
-    mean = sum(np.asarray(part.sum(axis=0)).ravel() for part in parts) / len(cells)
+    mean = np.sum([np.asarray(part.sum(axis=0)).ravel() for part in parts], axis=0) / len(cells)
     axes = _leading_axes(parts, mean, count or LEADING_COMPONENTS)
     centre = mean @ axes
     scores = np.concatenate([part @ axes for part in parts]) - centre
