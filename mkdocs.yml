@@ -1,0 +1,55 @@
+site_name: disc-sdimpute
+site_description: DISC, SDImpute and posterior, for imputing single-cell RNA-seq counts
+strict: true
+use_directory_urls: false  # so that the pages also open from disk
+exclude_docs: /tools/
+hooks: [docs/tools/root_pages.py]
+watch: [README.md, CHANGELOG.md]
+
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+theme:
+  name: readthedocs
+  highlightjs: false  # it would come from another host
+  navigation_depth: 2
+
+markdown_extensions:
+  - pymdownx.highlight: {noclasses: true}
+  - pymdownx.superfences
+  - toc: {permalink: true}
+
+plugins:
+  - search
+
+nav:
+  - Get started:
+      - Overview: index.md
+      - Tutorial: tutorial.md
+  - How-to guides:
+      - Benchmark your data: benchmark.md
+      - Use several machines: cluster.md
+  - Methods:
+      - DISC: disc.md
+      - DISC's equations: disc-equations.md
+      - SDImpute: sdimpute.md
+      - posterior: posterior.md
+  - Reproduction:
+      - Scorecard: reproduction.md
+      - "DISC: recovery": figures/recovery.md
+      - "DISC: cell types": figures/cell-types.md
+      - "DISC: FISH, bulk, trajectories": figures/fish-bulk-trajectory.md
+      - SDImpute's figures: figures/sdimpute.md
+      - Data sets: datasets.md
+  - Reference:
+      - Input and results: reference/files.md
+      - Tables and matrix folders: reference/tables.md
+  - Measurements:
+      - DISC's speed and memory: performance.md
+      - Timings: timings.md
+  - Project:
+      - Architecture: architecture.md
+      - Changelog: changelog.md
