@@ -37,18 +37,67 @@ class _Call(_Model, Options):
 class DISC:
     """A DISC model: fit it once, then impute or embed any data with the same genes.
 
+    In each method, `data` is an AnnData, DataFrame, array or sparse matrix with cells in rows, a path, or the result
+    of `disc.io.open_counts`. Messages go to the logger ``disc``.
+
+    The settings have the names of the original's flags and JSON keys, and an unknown name or a bad value is an error.
+    A number may be written as a product such as ``"1.65e-5 * M"``, in which M is the number of modelled genes. The
+    settings of the scan that finds M cannot use it: the first five below, `noise_intensity` and `scan_workers`.
+
     Parameters
     ----------
+    min_expressed_cell, min_expressed_cell_average_expression
+        A gene is modelled if it is positive in this many cells, and its mean in those cells is above the second
+        number. A value of 0 or -1 in either models all genes.
+    library_size_factor
+        The total to which each cell is scaled: a number, or the cells' ``"median"``.
+    z_score_library_size_factor, outlier_cutoff
+        The total to which cells are scaled to find outliers, and how many standard deviations above its gene's mean
+        an outlier lies. Outliers keep their counts.
+    depth
+        The sizes of each gene's layers.
+    repeat
+        The number of recurrent steps.
+    dimension_number, compress_dimension
+        The size of the latent vector, and the number of features.
+    output_scale_factor
+        The factor inside the sigmoid of the decoder and the predictor.
+    noise_intensity
+        In training, each cell is multiplied by a random factor within this distance of 1.
+    dropout_rate
+        The probability to *keep* a value in training, as in the original.
+    alpha_r, alpha_p1, alpha_p2
+        The weights of observed entries in the reconstruction loss, and of observed entries and zeros in the
+        prediction loss.
+    beta_1, beta_2, beta_3, beta_4, beta_5
+        The weights of the imputation, reconstruction, prediction, latent and constraint losses. The last is summed
+        over the batch, so it grows with `batch_size`.
+    beta_6, beta_7, beta_8, beta_9, beta_10
+        The weights of the penalties on the encoder and first gene layer, the later layers, the attention and gate,
+        the genes' gains, and the compressor. The last has no effect under the ``"auto"`` schedule.
+    learning_rate, batch_size
+        Adam's learning rate, and the number of cells in a step. Data with fewer cells is one full batch.
+    seed
+        On one CPU machine, with the same number of cores, one seed gives one result.
+    schedule
+        ``"auto"`` for a short training from a start that is fitted to the data, or ``"paper"`` for the original's.
+    precision
+        The type of the operands of the large products in training. ``"auto"`` is bfloat16 under the ``"auto"``
+        schedule on a GPU, or on Linux with AVX-512 BF16. Weights and inference are always float32.
+    max_cells
+        End training once this many cells have been shown.
+    warm_up_cells, round_number, training_round_size
+        The published stopping rule: the cells shown before a round can be the best, the rounds to wait for a better
+        one, and the cells in a round. Giving any of them selects ``"paper"``.
+    scan_workers, generator_workers
+        The number of threads that read for the scan and for training, at most one a core. They never change a result.
     model_config_file
         A JSON file of settings in the original's layout. Keywords take precedence over it.
     pretrained_model
-        A saved model (or a ``.pb`` of the original) whose weights `fit` starts from.
+        A saved model (or a ``.pb`` of the original) from which `fit` starts. It gives the layer sizes, and the weights
+        of the genes that both have. The other genes start from random weights.
     checkpoint_dir
         A folder that keeps the training, so that the same call carries on after a stop.
-
-    The other keywords are the settings that docs/disc.md explains. An unknown name or a bad value is an error.
-    `data` is always an AnnData, DataFrame, array or sparse matrix with cells in rows, a path, or the result of
-    `disc.io.open_counts`.
     """
 
     @method_takes(_Model)
@@ -116,26 +165,24 @@ class DISC:
 def impute(data: Any, **keywords: Any) -> Any:
     """Train DISC on `data` and impute it. With `batch_key`, each sample gets a model of its own.
 
+    The keywords that are not listed here are the settings of `DISC`, such as ``seed``, ``schedule`` or ``max_cells``.
+
     Parameters
     ----------
     data
         Counts with cells in rows: an AnnData, DataFrame, array, sparse matrix or path.
     {options}
 
-    The other keywords are those of `DISC`, such as ``seed``, ``schedule`` or ``max_cells``.
-
     Returns
     -------
-    For a DataFrame, array or sparse matrix, the imputed counts as a DataFrame or array. An AnnData gets
+    Any
+        An array for an array or sparse matrix, and a DataFrame for a DataFrame or path. An AnnData keeps its ``X``
+        and gets these fields, and the call returns None or the copy:
 
-    ``layers["disc"]``
-        The imputed counts (with `genes`, a DataFrame in ``obsm["disc"]``).
-    ``obsm["X_disc"]``
-        The compressed features.
-    ``var["disc_modelled"]``
-        Whether the gene was imputed; the others keep their counts.
-    ``uns["disc"]``
-        The settings (``params``) and the run's summary.
+        - ``layers["disc"]``: the imputed counts. With `genes`, they are a DataFrame in ``obsm["disc"]``.
+        - ``obsm["X_disc"]``: the compressed features.
+        - ``var["disc_modelled"]``: whether the gene was imputed. The others keep their counts.
+        - ``uns["disc"]``: the settings (``params``) and the run's summary.
     """
     options = Options(**{field.name: keywords.pop(field.name) for field in fields(Options) if field.name in keywords})
     return driver.impute(DISC(**keywords)._training(), data, options)

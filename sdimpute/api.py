@@ -51,7 +51,7 @@ def impute(*arguments: Any, **keywords: Any) -> Any:
         Scale cells to a million, and take log2, before finding blocks and distances. The result is in the
         input's unit either way. ``log=False`` also admits data that is log-transformed already.
     seed
-        For the starts of k-means.
+        The seed of the starts of k-means.
     criterion
         Choose K by ``"asw"`` (mean silhouette) or ``"ch"`` (Calinski-Harabasz), in place of the automatic blocks.
         `k_range` alone and ``"r-package"`` imply ``"asw"``.
@@ -63,17 +63,17 @@ def impute(*arguments: Any, **keywords: Any) -> Any:
 
     Returns
     -------
-    For an array or sparse matrix, an array; for a DataFrame or path, a DataFrame. An AnnData keeps its ``X``
-    and gets these fields (the call returns None, or the copy):
+    Any
+        An array for an array or sparse matrix, and a DataFrame for a DataFrame or path. Values are float32, unless the
+        input needs float64 or the variant is ``"r-package"``. An AnnData keeps its ``X`` and gets these fields, and
+        the call returns None or the copy:
 
-    ``layers["sdimpute"]``
-        The result; with `genes`, a DataFrame in ``obsm`` instead.
-    ``obs["sdimpute_block"]``
-        Each cell's block.
-    ``uns["sdimpute"]``
-        ``params``, ``k``, ``zeros_filled``, ``positives_changed``, ``total_ratio`` and ``notes``.
-    ``layers["sdimpute_dropout_index"]``, ``layers["sdimpute_changed"]``
-        With `details`.
+        - ``layers["sdimpute"]``: the result. With `genes`, it is a DataFrame in ``obsm["sdimpute"]``.
+        - ``obs["sdimpute_block"]``: each cell's block within its sample, missing if the cell is empty or unlabelled.
+        - ``uns["sdimpute"]``: the settings (``params``), the run's summary, ``notes`` on what was left unchanged, and
+          ``k``, which with `batch_key` has a value for each of the ``samples``.
+        - ``layers["sdimpute_dropout_index"]`` and ``layers["sdimpute_changed"]``, with `details`. The index is 0 in
+          blocks that were left unchanged.
 
     Raises
     ------

@@ -1,4 +1,4 @@
-"""Count matrices in and out, for both imputers. Cells are rows everywhere."""
+"""Count matrices in and out, for every imputer. Cells are rows everywhere."""
 
 from disc.io.atomic import atomic_path
 from disc.io.blocks import Block, in_input_order

@@ -59,7 +59,7 @@ def carried_fields(counts: Counts, columns: Columns, own: OwnFields) -> Iterator
 
 
 def carried_bytes(path: str | os.PathLike[str], counts: Counts, genes: np.ndarray | None = None) -> int:
-    """About what a result at ``path`` takes, uncompressed, for all but the genes: other features, and fields."""
+    """Estimate the uncompressed bytes that a result at ``path`` takes for all but the genes: features and fields."""
     columns, suffix = Columns.of(counts, genes), Path(path).suffix.lower()
     entries, others = counts.shape[0] * int((~columns.is_gene).sum()), counts.features.others
     size = entries * others.dtype.itemsize * (4 if suffix == ".csv" else 1) if others else 0

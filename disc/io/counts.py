@@ -29,9 +29,10 @@ class Features:
 
 
 class Counts:
-    """Cells x genes, read from a temporary cache that goes when this is closed or collected.
+    """A matrix of cells x genes, read from a temporary cache that is deleted when this is closed or collected.
 
-    Made by :func:`open_counts`. Every block is a fresh CSR matrix of type ``dtype`` with sorted indices
+    `open_counts` makes it. Beside the members below, it has a ``shape``, the genes' annotations as ``var``, and
+    the number of positive values as ``nnz``. Every block is a fresh CSR matrix of type ``dtype`` with sorted indices
     and neither duplicates nor stored zeros. Reading is safe from several threads.
     """
 
@@ -59,15 +60,17 @@ class Counts:
 
     @property
     def obs(self) -> pd.DataFrame:
-        """Like `cell_names`, this unpacks all the names; what must not grow with the cells uses ``cells``."""
+        """The cells' annotations. This unpacks all the names, so code that must not grow with them uses ``cells``."""
         return self.cells.frame()
 
     @property
     def cell_names(self) -> pd.Index:
+        """The cells' names, in the input's order."""
         return self.obs.index
 
     @property
     def gene_names(self) -> pd.Index:
+        """The genes' names, in the input's order."""
         return self.var.index
 
     @property
@@ -118,7 +121,7 @@ class Counts:
         )
 
     def sample(self, cells: np.ndarray | None) -> AbstractContextManager["Counts"]:
-        """For a ``with`` block: one value of :func:`split_samples`, where None is the whole."""
+        """For a ``with`` block: one value of `split_samples`, where None is the whole."""
         return nullcontext(self) if cells is None else self.take(cells)
 
     def column(self, name: str) -> np.ndarray:
@@ -139,6 +142,7 @@ class Counts:
         return self._fingerprint
 
     def close(self) -> None:
+        """Delete the cache, as the end of a ``with`` block does."""
         self._store.close()
         if self.features.others:
             self.features.others.close()

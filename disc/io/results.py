@@ -163,7 +163,7 @@ class FileResult(ResultSink):
 
 
 class MemoryResult(ResultSink):
-    """A result for the Python interface. ``data`` is untouched until :meth:`deliver`."""
+    """A result for the Python interface. ``data`` is untouched until `deliver`."""
 
     def __init__(
         self,

@@ -79,7 +79,7 @@ class Posterior:
 
     @property
     def gain(self) -> pd.Series:
-        """For each gene that the training data had molecules of, as in ``var["posterior_gain"]``."""
+        """The gain of each gene that the training data had molecules of, as in ``var["posterior_gain"]``."""
         saved = self._fitted()
         return pd.Series(saved.model.gain, pd.Index(saved.input_genes)[saved.model.columns], name="gain")
 
@@ -100,25 +100,26 @@ def impute(data: Any, **keywords: Any) -> Any:
     seed
         One seed gives one result, on any number of cores.
     depth
-        Give the counts expected at this many times the depth, divided by it, in place of the posterior means.
+        Give the counts expected at this many times the depth, divided by it, in place of the posterior means:
+        ``(count + (depth - 1) mean) / depth``.
     details
         Add the standard deviations.
     {options}
 
     Returns
     -------
-    For a DataFrame, array or sparse matrix, the values as a DataFrame or array. An AnnData gets
+    Any
+        An array for an array or sparse matrix, and a DataFrame for a DataFrame or path. An AnnData keeps its ``X``
+        and gets these fields, and the call returns None or the copy:
 
-    ``layers["posterior"]``
-        The posterior means, on the scale of the counts (with `genes`, a DataFrame in ``obsm["posterior"]``).
-    ``layers["posterior_sd"]``
-        With `details`, their standard deviations.
-    ``obsm["X_posterior"]``
-        The cells' features.
-    ``var["posterior_gain"]``
-        The log of how many times better than the gene's mean the model predicts a molecule that it did not see.
-    ``uns["posterior"]``
-        The settings (``params``) and the run's summary.
+        - ``layers["posterior"]``: the posterior means, on the scale of the counts. With `genes`, they are a DataFrame
+          in ``obsm["posterior"]``.
+        - ``layers["posterior_sd"]``: their standard deviations, with `details`.
+        - ``obsm["X_posterior"]``: the cells' features.
+        - ``var["posterior_gain"]``: the natural log of how many times better than the gene's mean the model predicts
+          a molecule that it did not see.
+        - ``uns["posterior"]``: the settings (``params``), the run's summary, and the numbers of ``features``,
+          ``rounds`` and ``cells_fitted``.
     """
     settings, options = _split(keywords, Settings)
     return driver.impute(fitting(settings, options.allow_transformed), data, options)

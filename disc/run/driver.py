@@ -25,7 +25,7 @@ from disc.run.streaming import impute_sample
 
 
 class NotFittedError(RuntimeError):
-    pass
+    """A model was used before it was fitted or loaded."""
 
 
 def impute(method: Method, data: Any, options: Options) -> Any:

@@ -20,11 +20,12 @@ class Options(Reading):
     genes
         Return only these genes, with the values of a full run. In an AnnData they go to ``obsm``.
     key_added
-        Takes the place of the method's name in the fields written.
+        The name that the written fields get in place of the method's. It may not be that of the input layer.
     copy
         Annotate and return a copy of an AnnData.
     output, overwrite
-        Write the result to this h5ad, Zarr, loom or CSV file and return its path; replace an earlier one.
+        Write the result to this h5ad, Zarr, loom or CSV file and return its path, and whether to replace an earlier
+        one. Only h5ad and Zarr hold the features.
     client
         A `distributed.Client`, whose workers impute the samples, or apply a saved model. It needs `output`.
     allow_mismatch

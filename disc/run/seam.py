@@ -24,7 +24,7 @@ Piece = tuple[np.ndarray, sparse.csr_matrix, Block]  # cells by number, their co
 
 
 class Sizes(NamedTuple):
-    """For the check of the free disk space."""
+    """The bytes that a result takes, for the check of the free disk space."""
 
     entry_bytes: int  # of the result, with its further layers
     other_bytes: int = 0  # features and models
@@ -33,6 +33,8 @@ class Sizes(NamedTuple):
 
 
 class Forecast(NamedTuple):
+    """The time and the peak memory that ``--dry-run`` reports."""
+
     seconds: float
     memory_bytes: float
     is_least: bool = False
@@ -48,6 +50,8 @@ class Record:
 
 
 class Fitted(Protocol):
+    """A fit that gives its result piece by piece."""
+
     def pieces(self, counts: Counts, genes: np.ndarray | None) -> Iterator[Piece]:
         """Every cell once, in any order, with only the columns `genes`."""
 
@@ -69,7 +73,7 @@ class Portable(Protocol):
 
 
 class Plan(Protocol):
-    """Making one makes every refusal."""
+    """What a method will do with one sample. Every refusal of the input comes while the plan is made."""
 
     modelled: np.ndarray  # a mask of the genes that will be imputed
     sizes: Sizes
@@ -85,7 +89,7 @@ def numbered(records: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Method:
-    """A method with its settings."""
+    """A method with its settings: its key, its logger, and the function that makes a `Plan` for a sample."""
 
     key: str
     logger: logging.Logger

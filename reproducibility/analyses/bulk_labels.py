@@ -16,7 +16,16 @@ def label_from_bulk(cells: AnnData, profiles: pd.DataFrame) -> pd.Series:
     """Each cell's type, or a missing value where none fits. `cells` has CSR counts; `profiles` is `bulk_profiles`.
 
     Each ordered pair of types gives a feature: the mean over the genes in which the first most exceeds the second.
+    A cell takes the type whose standardised features correlate best with its own, from a Spearman correlation of 0.6.
     Size factors are library sizes, where the authors took scran's.
+
+    The cells and the bulk types are standardised apart, so use this only where both hold the same types.
+
+    Examples
+    --------
+    >>> cells, bulk = load_dataset("PBMC", "data").cells, load_bulk("BONE_MARROW", "data")
+    >>> labels = label_from_bulk(cells[:, selected_genes(cells.X)], bulk_profiles(bulk))
+    >>> pd.crosstab(cells.obs["cell_type"], labels)
     """
     shared = cells.var_names.intersection(profiles.columns)
     if len(shared) <= _GENES_PER_FEATURE:

@@ -23,8 +23,8 @@ from reproducibility.errors import NotRun
 
 logger = logging.getLogger(__name__)
 
-# The paper's eight methods, and SAVER, for which it gives no numbers.
 AUTHORS_METHODS = ("DISC", "scImpute", "VIPER", "MAGIC", "DCA", "DeepImpute", "scScope", "scVI", "SAVER")
+"""The paper's eight methods, and SAVER, for which it gives no numbers."""
 DRAW, FEATURES = "Observed.loom", "DISC_feature.hdf5"
 
 _BLOCK_ENTRIES = 8_000_000
@@ -81,6 +81,7 @@ class Case:
 
     @property
     def methods_on_disk(self) -> list[str]:
+        """The published names of the methods whose results have been fetched."""
         return [method for method, path in self.results.items() if path.is_file()]
 
     def paths(self, methods: Collection[str]) -> list[Path]:
@@ -100,7 +101,7 @@ class Case:
         return AnnData(counts, full.obs.copy(), full.var.copy())
 
     def result(self, method: str, data: AnnData) -> Result:
-        """Only `obs` and `var` of `data` are used. DISC's results hold all genes, and the others the selected ones."""
+        """One method's result, matched to the names of `data`. DISC's hold all genes, and the others the selected."""
         if method not in self.results:
             raise NotRun(f"the authors deposited no result of {method} for {self.dataset} {self.name}".rstrip())
         path = self._required(self.results[method], f" --methods {method}")
@@ -135,7 +136,7 @@ class Case:
 
 
 def authors_cases(dataset: str, data_dir: Path) -> list[Case]:
-    """All that are deposited, on disk or not: full depth first, then the draws from the deepest."""
+    """The authors' inputs for a data set, on disk or not: full depth first, then the draws from the deepest."""
     manifest, root = find_manifest(dataset), Path(data_dir) / FOLDER
     top = f"{manifest.deposited_in or manifest.name}/"
     paths = [PurePosixPath(path) for path in deposited_files() if path.startswith(top)]

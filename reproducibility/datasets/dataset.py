@@ -8,6 +8,11 @@ from anndata import AnnData
 
 @dataclass(frozen=True)
 class Dataset:
+    """A data set after its preprocessing: ``cells`` as an AnnData, and ``bulk`` and ``fish`` where it has them.
+
+    ``note`` says how it differs from the paper's data, and ``checksums`` has the SHA-256 of each file that was read.
+    """
+
     name: str
     # Cells x genes, CSR, on a linear scale, with unique names. `obs["cell_type"]` is categorical, and missing for
     # unlabelled cells; it is ordered where the types follow each other in time.

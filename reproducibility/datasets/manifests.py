@@ -107,6 +107,7 @@ def all_manifests() -> dict[str, Manifest]:
 
 
 def dataset_names() -> list[str]:
+    """The names of all data sets, stand-ins and simulations."""
     return [name for name, manifest in all_manifests().items() if manifest.parts]
 
 

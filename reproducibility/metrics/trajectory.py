@@ -13,7 +13,9 @@ from disc.io import InputError
 
 @dataclass(frozen=True)
 class Hierarchy:
-    levels: Mapping[str, int]  # of each cell type; the lower level is the earlier
+    """The order of cell types: each one's level, where lower is earlier, and the lineages that they form."""
+
+    levels: Mapping[str, int]
     lineages: Sequence[Collection[str]]
 
     @classmethod
@@ -31,7 +33,6 @@ class Hierarchy:
         ]
 
 
-# The types of the bulk samples of BONE_MARROW, and its lymphoid, myeloid and erythroid lineages.
 HAEMATOPOIESIS = Hierarchy(
     {"HSC": 1, "MPP": 2, "LMPP": 3, "CMP": 3, "CLP": 4, "GMP": 4, "MEP": 4}
     | dict.fromkeys(["Bcell", "CD4Tcell", "CD8Tcell", "NKcell", "Mono", "Ery"], 5),
@@ -41,22 +42,33 @@ HAEMATOPOIESIS = Hierarchy(
         ["HSC", "MPP", "CMP", "MEP", "Ery"],
     ],
 )
+"""The types of the bulk samples of BONE_MARROW, and its lymphoid, myeloid and erythroid lineages."""
 
 
 @dataclass(frozen=True)
 class OrderScore:
+    """The ``correct_share`` of the ``pairs``, and the ``mean_gap`` between the levels of the misordered ones."""
+
     correct_share: float
     pairs: int
-    mean_gap: float  # between the levels of the misordered pairs; NaN if there are none
+    mean_gap: float  # NaN if no pair is misordered
 
 
 def score_order(
     pseudotime: ArrayLike, cell_types: ArrayLike, hierarchy: Hierarchy, branches: ArrayLike | None = None
 ) -> OrderScore:
-    """Over the pairs of cells whose types share a lineage and differ in level. A tie is half right.
+    """Score a pseudotime over the pairs of cells whose types share a lineage and differ in level. A tie is half right.
 
-    With `branches`, only cells of one branch are paired; a cell that lies on two is listed twice. Cells with a
-    missing type, pseudotime or branch are left out.
+    With `branches`, only cells of one branch are paired, as in the DISC authors' script; a cell that lies on two is
+    listed twice. Cells with a missing type, pseudotime or branch are left out.
+
+    Examples
+    --------
+    To score Monocle 2 as the authors did, save the ``pData`` of ``buildBranchCellDataSet`` for each root state and
+    branch point, read the files into `tables`, and take the best:
+
+    >>> scores = [score_order(t["Pseudotime"], t["cell_type"], HAEMATOPOIESIS, branches=t["Branch"]) for t in tables]
+    >>> max(scores, key=lambda score: score.correct_share)
     """
     cells = _checked_cells(pseudotime, cell_types, hierarchy, branches)
     pairs, wrong, gaps = 0, 0.0, 0.0

@@ -68,6 +68,7 @@ class LoomWriter:
         return self
 
     def append(self, values: np.ndarray) -> None:
+        """Add the next cells, as cells x rows."""
         if values.shape[1:] != (len(self._rows),):
             raise ValueError(f"a block of shape {values.shape} does not have {len(self._rows)} columns")
         self._file.append({VALUES: values})
