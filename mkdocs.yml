@@ -24,6 +24,26 @@ markdown_extensions:
 
 plugins:
   - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [.]
+          options:
+            extensions: [docs/tools/signatures.py]
+            docstring_style: numpy
+            docstring_options: {warn_missing_types: false}
+            docstring_section_style: list
+            filters: ["!^_"]
+            heading_level: 3
+            members_order: source
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_labels: false
+            show_root_heading: true
+            show_signature_annotations: true
+            show_source: false
+            line_length: 88
 
 nav:
   - Get started:
@@ -45,6 +65,8 @@ nav:
       - SDImpute's figures: figures/sdimpute.md
       - Data sets: datasets.md
   - Reference:
+      - Python API: reference/api.md
+      - Commands: reference/commands.md
       - Input and results: reference/files.md
       - Tables and matrix folders: reference/tables.md
   - Measurements:
