@@ -7,7 +7,6 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from disc.io import Counts
-from disc.io.spool import runs_of
 
 _TILE_CELLS = 256
 _TILE_ENTRIES = 4_000_000
@@ -27,7 +26,7 @@ class Census:
 
     @cached_property
     def median_total(self) -> float:
-        totals = self.per_cell(lambda rows: rows @ np.ones(rows.shape[1]), np.float32)[self.detected_genes > 0]
+        totals = self.counts.totals[self.detected_genes > 0]
         return float(np.median(totals, overwrite_input=True)) if len(totals) else 0.0
 
     def per_cell(self, function: Callable[[csr_matrix], np.ndarray], dtype: type) -> np.ndarray:
@@ -39,15 +38,11 @@ class Census:
             start += rows.shape[0]
         return values
 
-    def read(self, cells: np.ndarray) -> csr_matrix:
-        """These cells x all genes, in memory."""
-        return self.counts.gather(np.column_stack(runs_of(cells)))
-
     def tiles(self, cells: np.ndarray) -> Iterator[tuple[np.ndarray, csr_matrix]]:
         """Successive parts of `cells` with their values, each small enough to handle as a dense array."""
         step = tile_cells(self.counts.shape[1])
         for start in range(0, len(cells), step):
-            yield cells[start : start + step], self.read(cells[start : start + step])
+            yield cells[start : start + step], self.counts.read(cells[start : start + step])
 
     def sample(self, cells: np.ndarray, size: int) -> np.ndarray:
         """At most `size` of `cells`, evenly spread from shallow to deep, in their given order."""

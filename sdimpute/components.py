@@ -51,12 +51,12 @@ def principal_components(census: Census, settings: Settings, count: int | None) 
         affordable = int(SAMPLE_ENTRIES / census.detected_genes[cells].mean())
         cells = census.sample(cells, min(SAMPLE_CELLS, max(affordable, FEW_CELLS + 1)))
     if len(cells) <= (FEW_CELLS if count else ALL_COMPONENTS_CELLS):
-        matrix = transform(census.read(cells), settings, total)
+        matrix = transform(census.counts.read(cells), settings, total)
         return Components(cells, _scores_from_inner_products(matrix, count or len(cells)), None)
 
     # The parts depend on the data alone, so that the sums have one order on any number of cores.
     n_parts = np.clip(census.detected_genes[cells].sum() // _ENTRIES_PER_PART, 1, _MOST_PARTS)
-    parts = [transform(census.read(some), settings, total) for some in np.array_split(cells, n_parts)]
+    parts = [transform(census.counts.read(some), settings, total) for some in np.array_split(cells, n_parts)]
     mean = np.sum([np.asarray(part.sum(axis=0)).ravel() for part in parts], axis=0) / len(cells)
     axes = _leading_axes(parts, mean, count or LEADING_COMPONENTS)
     centre = mean @ axes

@@ -33,7 +33,7 @@ class Filler:
         variant = settings.variant
 
         self._candidates = census.sample(members, variant.donor_cells or len(members))
-        rows = census.read(self._candidates)
+        rows = census.counts.read(self._candidates)
         is_donor = ~model.suspects(select_columns(rows, self._genes))
         donors = is_donor.sum(axis=0)
         suspects = len(is_donor) - donors
@@ -47,7 +47,7 @@ class Filler:
         else:
             # The R package uses a donor's position in its block as a position in the whole matrix.
             self._candidates = np.arange(len(members))
-            rows = census.read(self._candidates)
+            rows = census.counts.read(self._candidates)
             self._pull = np.ones(len(donors))
 
         self.has_no_donor = donors == 0  # (genes,)

@@ -28,6 +28,7 @@ class Features:
     others: Store | None = None  # cells x the features that are no genes
 
 
+@dataclass(eq=False)
 class Counts:
     """A matrix of cells x genes, read from a temporary cache that is deleted when this is closed or collected.
 
@@ -36,27 +37,20 @@ class Counts:
     and neither duplicates nor stored zeros. Reading is safe from several threads.
     """
 
-    def __init__(
-        self,
-        store: Store,
-        cells: Axis,
-        var: pd.DataFrame,
-        *,
-        has_gene_names: bool = True,
-        table_of_cells: bool = False,
-        features: Features | None = None,
-        origin: Origin | None = None,
-    ) -> None:
-        self._store = store
+    store: Store
+    cells: Axis
+    features: Features
+    totals: np.ndarray  # (cells,), float32
+    has_gene_names: bool
+    table_of_cells: bool = False  # read from a text table with one cell a line
+    origin: Origin | None = None
+
+    def __post_init__(self) -> None:
         self._fingerprint: str | None = None
-        self.cells, self.var = cells, var
-        self.features, self.origin = features or Features(var, np.arange(len(var))), origin
-        self.has_gene_names = has_gene_names
-        self.table_of_cells = table_of_cells  # read from a text table with one cell a line
-        self.shape = store.shape
-        self.dtype = store.dtype
-        self.offsets = store.offsets  # (cells + 1,): the values that are not zero before each cell
-        self.nnz = int(store.offsets[-1])
+        self.shape, self.dtype = self.store.shape, self.store.dtype
+        self.var = self.features.var.iloc[: self.shape[1]]
+        self.offsets = self.store.offsets  # (cells + 1,): the values that are not zero before each cell
+        self.nnz = int(self.offsets[-1])
 
     @property
     def obs(self) -> pd.DataFrame:
@@ -97,7 +91,11 @@ class Counts:
         starts, stops = np.minimum(bounds.reshape(-1, 2), self.shape[0]).T
         if (starts < 0).any() or (stops < starts).any():
             raise IndexError("a range of cells needs 0 <= start <= stop")
-        return self._store.read(starts, stops)
+        return self.store.read(starts, stops)
+
+    def read(self, cells: np.ndarray) -> sparse.csr_matrix:
+        """The cells with these numbers, of which there is at least one, in the order given."""
+        return self.store.read(*runs_of(cells))
 
     def blocks(self, cells: int | None = None) -> Iterator[sparse.csr_matrix]:
         """The whole matrix in order, ``cells`` at a time (by default about 8 MB when dense)."""
@@ -108,17 +106,12 @@ class Counts:
     def take(self, cell_indices: ArrayLike) -> "Counts":
         """The given cells, in the given order, in a cache of their own. Only genes and annotations follow them."""
         cells = np.arange(self.shape[0])[np.asarray(cell_indices)]
-        store = RowStore(len(cells), self.shape[1], self._store.scratch)
+        store = RowStore(len(cells), self.shape[1], self.store.scratch)
         step = block_cells(self.shape[1])
         for start in range(0, len(cells), step):
-            store.append(self._store.read(*runs_of(cells[start : start + step])))
-        return Counts(
-            store,
-            self.cells.take(cells),
-            self.var,
-            has_gene_names=self.has_gene_names,
-            table_of_cells=self.table_of_cells,
-        )
+            store.append(self.read(cells[start : start + step]))
+        genes = Features(self.var, np.arange(self.shape[1]))
+        return Counts(store, self.cells.take(cells), genes, self.totals[cells], self.has_gene_names)
 
     def sample(self, cells: np.ndarray | None) -> AbstractContextManager["Counts"]:
         """For a ``with`` block: one value of `split_samples`, where None is the whole."""
@@ -143,7 +136,7 @@ class Counts:
 
     def close(self) -> None:
         """Delete the cache, as the end of a ``with`` block does."""
-        self._store.close()
+        self.store.close()
         if self.features.others:
             self.features.others.close()
 

@@ -7,7 +7,6 @@ pool, and so differ from each other only by chance, while cells differ by more.
 import numpy as np
 
 from disc.io.counts import Counts
-from disc.io.spool import runs_of
 
 _FEWEST_BARCODES, _FEWEST_CELLS = 100, 10
 _MOST_AMBIENT, _LEAST_CELL = 1000, 50  # molecules
@@ -16,8 +15,9 @@ _POOL_SPREAD = 0.08  # the `_spread` of cells lies above this
 _SAMPLE_VALUES, _SAMPLE_STRETCHES, _COMMON_GENES = 400_000, 8, 200
 
 
-def unfiltered(counts: Counts, totals: np.ndarray) -> str | None:
-    """What shows that these are mostly empty droplets, or None. ``totals`` are the sums of the cells."""
+def unfiltered(counts: Counts) -> str | None:
+    """What shows that these are mostly empty droplets, or None."""
+    totals = counts.totals
     if len(totals) < _FEWEST_BARCODES or (median := float(np.median(totals))) > _MOST_AMBIENT:
         return None
     ambient = max(median, 1)
@@ -64,7 +64,7 @@ def _spread(counts: Counts, cells: np.ndarray) -> tuple[float, float]:
     # In a few stretches, since scattered cells are slow to read from a file that is not cached.
     length = max(_SAMPLE_VALUES * len(cells) // (_SAMPLE_STRETCHES * np.diff(counts.offsets)[cells].sum()), 1)
     chosen = np.concatenate([part[:length] for part in np.array_split(cells, _SAMPLE_STRETCHES)])
-    rows = counts.gather(np.c_[runs_of(chosen)]).astype(np.float64)
+    rows = counts.read(chosen).astype(np.float64)
     if np.mean(rows.data == np.rint(rows.data)) < 0.5:  # not molecules
         return np.inf, 0.0
     sizes, shares = np.asarray(rows.sum(axis=1)).ravel(), np.asarray(rows.sum(axis=0)).ravel() / rows.sum()

@@ -11,19 +11,18 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from disc.io.checks import Allowed, ValueCheck
+from disc.io.checks import ValueCheck
 from disc.io.columns import take_columns
 from disc.io.counts import Counts
 from disc.io.errors import InputError
 from disc.io.failures import naming_failures
-from disc.io.matrix import MAX_CHUNK_CELLS, Matrix, compressed_matrix, dense_matrix
+from disc.io.matrix import MAX_CHUNK_CELLS, compressed_matrix, dense_matrix
 from disc.io.opening import counts_parts, oriented, split_features
 from disc.io.paths import user_path
 from disc.io.readers.files import open_container, open_path
 from disc.io.regroup import blocks_by_cell
-from disc.io.source import Choices, Source
-from disc.io.spool import Folder
-from disc.io.store import narrowed
+from disc.io.source import Reading, Source
+from disc.io.store import Store, narrowed
 from disc.io.transformed import gene_moments
 
 PART_CELLS = 4096  # a multiple of every batch and of every chunk of the result
@@ -39,7 +38,7 @@ class RangeReader:
 
     path: Path
     element: str
-    cells_in_rows: bool
+    cells_in_rows: bool  # of a dense array
     shape: tuple[int, int]  # as stored, with the features that are not genes
     columns: np.ndarray  # those that it gives
     dtype: np.dtype | None = None  # of the whole; None while it is being found
@@ -48,59 +47,44 @@ class RangeReader:
         """As `Counts.rows` would give them."""
         require_visible(self.path)
         with naming_failures(self.path), open_container(self.path) as root:
-            blocks = blocks_by_cell(self._matrix(root[self.element], start, stop), None)
-            rows = sparse.vstack([take_columns(block, self.columns) for block in blocks], "csr")
+            if hasattr(stored := root[self.element], "dtype"):
+                matrix = dense_matrix(stored, cells_in_rows=self.cells_in_rows, only=range(start, stop))
+            else:
+                matrix = compressed_matrix(stored, self.shape, by_cell=True, only=range(start, stop))
+            rows = sparse.vstack([take_columns(block, self.columns) for block in blocks_by_cell(matrix, None)], "csr")
         return rows if self.dtype is None else rows.astype(self.dtype, copy=False)
-
-    def _matrix(self, stored: Any, start: int, stop: int) -> Matrix:
-        if hasattr(stored, "dtype"):
-            window = _Window(stored, start, stop, axis=0 if self.cells_in_rows else 1)
-            return dense_matrix(window, cells_in_rows=self.cells_in_rows)
-        # The first offset and the last range are left as they are, so that damage there is noticed.
-        offsets = np.asarray(stored["indptr"][start : stop + 1 if stop < self.shape[0] else None], np.int64)
-        first = int(offsets[0]) if start else 0
-        parts = {name: _Window(stored[name], first, int(offsets[-1])) for name in ("data", "indices")}
-        return compressed_matrix({**parts, "indptr": offsets - first}, (stop - start, self.shape[1]), by_cell=True)
 
 
 class CountsInPlace(Counts):
     """Made by :func:`open_in_place`. Reading goes to the input, and is slower than from a cache."""
 
-    def __init__(self, source: Source, genes: "_InputStore", others: "_InputStore") -> None:
-        other_store = others if others.shape[1] else None
-        super().__init__(genes, **counts_parts(source, genes.reader.columns, others.reader.columns, other_store))
+    def __init__(self, source: Source, check: ValueCheck, genes: "_InputStore", others: "_InputStore") -> None:
         self.reader, self.other_reader = genes.reader, others.reader
+        places = np.r_[self.reader.columns, self.other_reader.columns]
+        super().__init__(genes, *counts_parts(source, places, check, others if others.shape[1] else None))
 
 
-def open_in_place(
-    dataset: str | os.PathLike[str],
-    run: RunTasks,
-    *,
-    cells_in_rows: bool | None = None,
-    allow_transformed: bool = False,
-    allow_unfiltered: bool = False,
-    **choices: Any,
-) -> CountsInPlace:
+def open_in_place(dataset: str | os.PathLike[str], run: RunTasks, **options: Any) -> CountsInPlace:
     """As `open_counts`, with the same checks, but the values are read by the tasks of `run` and are not cached."""
-    path = user_path(dataset).absolute()
+    path, reading = user_path(dataset).absolute(), Reading(**options)
     with ExitStack() as stack:
         with naming_failures(dataset):
-            source = oriented(stack.enter_context(open_path(path, Choices(**choices), cells_in_rows)), cells_in_rows)
+            source = oriented(stack.enter_context(open_path(path, reading)), reading.cells_in_rows)
             genes, others = split_features(source)
             reader = _reader_of(path, source, np.r_[genes, others])
         check, moments = ValueCheck(), np.zeros((2, len(genes)))
         stores = [_InputStore(replace(reader, columns=columns)) for columns in (genes, others)]
         for (start, _), survey in run("Checking", partial(_survey, reader, len(genes)), parts(0, reader.shape[0])):
-            check.merge(survey.check, start)
+            check.merge(survey.check)
             moments += survey.moments
             for store, dtype, entries in zip(stores, survey.dtypes, survey.entries, strict=True):
                 store.note(start, dtype, entries)
         for store in stores:
             np.cumsum(store.offsets, out=store.offsets)
-        counts = CountsInPlace(source, *stores)
         with naming_failures(dataset):
             check.refuse_faults(source, genes)
-            check.refuse_unfit(source, counts, Allowed(allow_transformed, allow_unfiltered), moments)
+            counts = CountsInPlace(source, check, *stores)
+            check.refuse_unfit(source, counts, reading, moments)
     return counts
 
 
@@ -120,7 +104,7 @@ def _reader_of(path: Path, source: Source, columns: np.ndarray) -> RangeReader:
             "workers cannot read a range of cells from text, from a matrix that is sparse by gene or the other way "
             f"round, or from chunks of over {MAX_CHUNK_CELLS:,} cells; save it as h5ad or Zarr with a CSR matrix"
         )
-    return RangeReader(path, stored.element.name, stored.cells_in_rows, source.matrix.shape, columns)
+    return RangeReader(path, stored.name, source.cells_in_rows, source.matrix.shape, columns)
 
 
 @dataclass(frozen=True)
@@ -134,19 +118,16 @@ class _Survey:
 def _survey(reader: RangeReader, n_genes: int, start: int, stop: int) -> _Survey:
     rows, check = reader.rows(start, stop), ValueCheck()
     genes, others = take_columns(rows, np.arange(n_genes)), rows[:, n_genes:]
-    check.add(genes)
+    check.add(genes, start)
     dtypes = [narrowed(part.data).dtype for part in (genes, others)]
     moments = gene_moments(genes[:0] if check.faults else genes)
     return _Survey(check, moments, dtypes, [np.diff(part.indptr) for part in (genes, others)])
 
 
-class _InputStore:
-    scratch: Folder = None
-
+class _InputStore(Store):
     def __init__(self, reader: RangeReader) -> None:
-        self.reader, self.dtype = reader, np.dtype(np.float32)
-        self.shape = (reader.shape[0], len(reader.columns))
-        self.offsets = np.zeros(self.shape[0] + 1, np.int64)
+        super().__init__(reader.shape[0], len(reader.columns))
+        self.reader = reader
 
     def note(self, start: int, dtype: np.dtype, entries: np.ndarray) -> None:
         """Take in the survey of a range. ``offsets`` holds each cell's entries until all are summed."""
@@ -159,21 +140,3 @@ class _InputStore:
         # Cells that lie near each other are read in one go, since they share chunks.
         groups = np.split(cells, np.flatnonzero(np.diff(cells // PART_CELLS)) + 1)
         return sparse.vstack([self.reader.rows(at.min(), at.max() + 1)[at - at.min()] for at in groups], "csr")
-
-    def close(self) -> None:
-        """Nothing is held open."""
-
-
-class _Window:
-    """A stretch of a stored array along one axis, not yet read."""
-
-    def __init__(self, array: Any, start: int, stop: int, axis: int = 0) -> None:
-        self._array, self._start, self._axis = array, start, axis
-        self.chunks = array.chunks
-        self.shape = tuple(min(stop, size) - start if at == axis else size for at, size in enumerate(array.shape))
-
-    def __getitem__(self, where: slice | tuple[slice, ...]) -> np.ndarray:
-        slices = [where] if isinstance(where, slice) else list(where)
-        first, last, _ = slices[self._axis].indices(self.shape[self._axis])
-        slices[self._axis] = slice(self._start + first, self._start + last)
-        return self._array[tuple(slices)]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise, product
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -12,11 +12,6 @@ from disc.io.errors import InputError
 from disc.io.limits import PIECE, check_shape
 
 MAX_CHUNK_CELLS = 2**16  # past this, reading a range of cells unpacks far more than it needs
-
-
-class Stored(NamedTuple):
-    element: Any  # a dense array, or the group of a CSR matrix
-    cells_in_rows: bool
 
 
 @dataclass(frozen=True)
@@ -30,7 +25,7 @@ class Matrix:
     shape: tuple[int, int]
     pieces: Callable[[], Iterator[sparse.spmatrix]]
     by_cell: bool
-    by_range: Stored | None = None  # where a range of cells can be read without the rest
+    by_range: Any = None  # the dense array or CSR group, if a range of cells can be read from it without the rest
 
     def __post_init__(self) -> None:
         check_shape(*self.shape)
@@ -74,12 +69,13 @@ def nonzeros(tile: Any) -> sparse.csr_matrix:
     return sparse.csr_matrix((as_floats(values[at]), indices, indptr), shape=(rows, columns))
 
 
-def dense_matrix(array: Any, *, cells_in_rows: bool = True) -> Matrix:
-    """A NumPy, HDF5, Zarr or Dask array, read in tiles of whole chunks so that each is unpacked once."""
+def dense_matrix(array: Any, *, cells_in_rows: bool = True, only: range | None = None) -> Matrix:
+    """A NumPy, HDF5, Zarr or Dask array, or ``only`` some cells. Tiles of whole chunks unpack each chunk once."""
     if len(array.shape) != 2:
         raise InputError(f"the matrix has shape {array.shape}; it needs two dimensions, cells x genes")
     turn = slice(None, None, 1 if cells_in_rows else -1)
-    cells, genes = shape = tuple(map(int, array.shape[turn]))
+    span = only or range(array.shape[turn][0])
+    cells, genes = shape = len(span), int(array.shape[turn][1])
     check_shape(cells, genes)
     chunk = getattr(array, "chunksize", None) or getattr(array, "chunks", None)
     chunk_cells, chunk_genes = np.minimum((chunk or (1, min(array.shape[1], PIECE)))[turn], shape).tolist()
@@ -89,18 +85,20 @@ def dense_matrix(array: Any, *, cells_in_rows: bool = True) -> Matrix:
 
     def pieces() -> Iterator[sparse.spmatrix]:
         for cell, gene in product(range(0, cells, height), range(0, genes, width)):
-            tile = nonzeros(array[(slice(cell, cell + height), slice(gene, gene + width))[turn]])
+            part = span[cell : cell + height]
+            tile = nonzeros(array[(slice(part.start, part.stop), slice(gene, gene + width))[turn]])
             tile = tile if cells_in_rows else tile.T
             yield tile.tocsr() if by_cell else placed(tile, cell, gene, (cells, genes))
 
-    by_range = Stored(array, cells_in_rows) if not chunk or chunk_cells <= MAX_CHUNK_CELLS else None
+    by_range = array if not chunk or chunk_cells <= MAX_CHUNK_CELLS else None
     return Matrix((cells, genes), pieces, by_cell, by_range)
 
 
-def compressed_matrix(parts: Any, shape: Any, *, by_cell: bool) -> Matrix:
-    """CSR (``by_cell``) or CSC, given as a mapping with the arrays ``data``, ``indices`` and ``indptr``."""
+def compressed_matrix(parts: Any, shape: Any, *, by_cell: bool, only: range | None = None) -> Matrix:
+    """From a mapping with ``data``, ``indices`` and ``indptr``: CSC, or CSR (``by_cell``) or ``only`` some of it."""
     cells, genes = map(int, shape)
     lines, width = (cells, genes) if by_cell else (genes, cells)
+    span = only or range(lines)
     data, indices, indptr = (parts[name] for name in ("data", "indices", "indptr"))
     damaged = InputError(f"the sparse matrix is damaged: its indices do not fit {cells} cells x {genes} genes")
 
@@ -113,9 +111,9 @@ def compressed_matrix(parts: Any, shape: Any, *, by_cell: bool) -> Matrix:
     def pieces() -> Iterator[sparse.spmatrix]:
         if indptr.shape != (lines + 1,):
             raise damaged
-        offsets = np.asarray(indptr[:], np.int64)
-        total = int(offsets[-1])
-        if offsets[0] or (offsets[1:] < offsets[:-1]).any() or total > min(data.shape[0], indices.shape[0]):
+        offsets = np.asarray(indptr[span.start : span.stop + 1], np.int64)
+        total, starts_badly = int(offsets[-1]), offsets[0] < 0 if span.start else offsets[0] != 0
+        if starts_badly or (offsets[1:] < offsets[:-1]).any() or total > min(data.shape[0], indices.shape[0]):
             raise damaged
         if by_cell:
             for first, last in pairwise(cuts(offsets)):
@@ -129,10 +127,10 @@ def compressed_matrix(parts: Any, shape: Any, *, by_cell: bool) -> Matrix:
                 columns = np.repeat(np.arange(genes, dtype=np.int32), sizes)
                 yield sparse.coo_matrix((values, (rows, columns)), shape=(cells, genes))
 
-    return Matrix((cells, genes), pieces, by_cell, Stored(parts, cells_in_rows=True) if by_cell else None)
+    return Matrix((len(only) if only else cells, genes), pieces, by_cell, parts if by_cell else None)
 
 
 def cuts(offsets: np.ndarray) -> list[int]:
     """Where to cut lines with these running totals of entries into pieces of about equal size."""
-    inner = np.searchsorted(offsets, np.arange(PIECE, offsets[-1], PIECE))
+    inner = np.searchsorted(offsets, np.arange(offsets[0] + PIECE, offsets[-1], PIECE))
     return sorted({0, *inner.tolist(), len(offsets) - 1})

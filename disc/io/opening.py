@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from disc.io.axis import Axis
-from disc.io.checks import Allowed, ValueCheck
+from disc.io.checks import ValueCheck
 from disc.io.columns import take_columns
 from disc.io.counts import Counts, Features
 from disc.io.errors import InputError, listing
@@ -21,7 +21,7 @@ from disc.io.paths import user_path
 from disc.io.readers.files import open_path
 from disc.io.readers.memory import path_of, read_memory
 from disc.io.regroup import blocks_by_cell
-from disc.io.source import Choices, Source
+from disc.io.source import Reading, Source
 from disc.io.spool import Folder
 from disc.io.store import RowStore, Store
 
@@ -71,17 +71,25 @@ def open_counts(
     InputError
         If the input cannot be read or is not fit to impute.
     """
-    choices = Choices(layer, genome, gene_attribute, cell_attribute, annotations)
+    reading = Reading(
+        layer=layer,
+        genome=genome,
+        cells_in_rows=cells_in_rows,
+        gene_attribute=gene_attribute,
+        cell_attribute=cell_attribute,
+        annotations=annotations,
+        allow_transformed=allow_transformed,
+        allow_unfiltered=allow_unfiltered,
+    )
     if isinstance(source, Counts):
-        choices.allow("counts that are open already")
+        reading.allow("counts that are open already")
         if cells_in_rows is not None:
             raise InputError("cells_in_rows= does not apply to counts that are open already")
         return source
-    allowed = Allowed(allow_transformed, allow_unfiltered)
     if (path := path_of(source)) is None:
-        return _cache(_as_given(read_memory(source, choices), cells_in_rows), allowed, scratch)
-    with naming_failures(path), open_path(user_path(path), choices, cells_in_rows) as stored:
-        return _cache(oriented(stored, cells_in_rows), allowed, scratch)
+        return _cache(_as_given(read_memory(source, reading), cells_in_rows), reading, scratch)
+    with naming_failures(path), open_path(user_path(path), reading) as stored:
+        return _cache(oriented(stored, cells_in_rows), reading, scratch)
 
 
 def using_counts(source: Any, **options: Any) -> AbstractContextManager[Counts]:
@@ -130,17 +138,13 @@ def split_features(source: Source) -> tuple[np.ndarray, np.ndarray]:
     return np.flatnonzero(keep & ~is_other), np.flatnonzero(is_other)
 
 
-def counts_parts(source: Source, genes: np.ndarray, others: np.ndarray, other_store: Store | None) -> dict[str, Any]:
-    """The arguments of `Counts`, but for the store of the genes."""
-    places = np.r_[genes, others]
-    return {
-        "cells": source.cells,
-        "var": source.var.iloc[genes],
-        "has_gene_names": source.has_gene_names,
-        "table_of_cells": source.is_table and source.cells_in_rows,
-        "features": Features(source.var.iloc[places], places, other_store),
-        "origin": source.origin,
-    }
+def counts_parts(source: Source, places: np.ndarray, check: ValueCheck, others: Store | None) -> tuple[Any, ...]:
+    """The arguments of `Counts` after the store. ``places`` are the columns of the genes, then of the ``others``."""
+    features, table_of_cells = (
+        Features(source.var.iloc[places], places, others),
+        source.is_table and source.cells_in_rows,
+    )
+    return source.cells, features, check.pop_totals(), source.has_gene_names, table_of_cells, source.origin
 
 
 def _gene_names(source: Source) -> pd.Index:
@@ -148,23 +152,24 @@ def _gene_names(source: Source) -> pd.Index:
     return source.var.index.delete(other_features(source.var).index)
 
 
-def _cache(source: Source, allowed: Allowed, scratch: Folder) -> Counts:
-    (genes, others), check = split_features(source), ValueCheck()
+def _cache(source: Source, reading: Reading, scratch: Folder) -> Counts:
+    (genes, others), check, cells = split_features(source), ValueCheck(), 0
     with ExitStack() as on_failure:
         store = on_failure.enter_context(closing(RowStore(len(source.cells), len(genes), scratch)))
         other_store = None
         if len(others):
             other_store = on_failure.enter_context(closing(RowStore(len(source.cells), len(others), scratch)))
         for block in blocks_by_cell(source.matrix, scratch):
-            check.add(of_genes := take_columns(block, genes))
+            check.add(of_genes := take_columns(block, genes), cells)
+            cells += block.shape[0]
             if not check.faults:
                 store.append(of_genes)
             if other_store:
                 other_store.append(take_columns(block, others))
         check.refuse_faults(source, genes)
-        if store.cells_stored != len(source.cells):
+        if cells != len(source.cells):
             raise InputError("the matrix changed while it was read")
-        counts = Counts(store, **counts_parts(source, genes, others, other_store))
-        check.refuse_unfit(source, counts, allowed)
+        counts = Counts(store, *counts_parts(source, np.r_[genes, others], check, other_store))
+        check.refuse_unfit(source, counts, reading)
         on_failure.pop_all()
     return counts

@@ -61,20 +61,23 @@ class Source:
         self.var = Axis.of(self.var).frame()  # named by text, whatever the index was
 
 
-@dataclass(frozen=True)
-class Choices:
-    """The options that say which part of a container to read."""
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """The options of reading, which every function and command that takes counts shares; see `open_counts`."""
 
     layer: str | None = None
     genome: str | None = None
+    cells_in_rows: bool | None = None
     gene_attribute: str | None = None
     cell_attribute: str | None = None
     annotations: str | Sequence[str] | None = None
+    allow_transformed: bool = False
+    allow_unfiltered: bool = False
 
     def allow(self, container: str, *names: str) -> None:
-        """Refuse the options that would do nothing for this container."""
-        for name, value in vars(self).items():
-            if value is not None and name not in names:
+        """Refuse the choices of a part that would do nothing for this container."""
+        for name in ("layer", "genome", "gene_attribute", "cell_attribute", "annotations"):
+            if (value := getattr(self, name)) is not None and name not in names:
                 raise InputError(f"{option(name, value)} does not apply to {container}")
 
 

@@ -1,6 +1,6 @@
 """The cache behind every input: a CSR matrix on disk."""
 
-from typing import Protocol
+from abc import ABC, abstractmethod
 
 import numpy as np
 from scipy import sparse
@@ -8,19 +8,19 @@ from scipy import sparse
 from disc.io.spool import Folder, Spool
 
 
-class Store(Protocol):
-    """What `Counts` reads from."""
+class Store(ABC):
+    """What `Counts` reads from: canonical CSR rows, float32 if that keeps every value and float64 otherwise."""
 
-    shape: tuple[int, int]
-    scratch: Folder
-    offsets: np.ndarray  # (cells + 1,): the entries before each cell
+    def __init__(self, cells: int, genes: int, scratch: Folder = None) -> None:
+        self.shape, self.scratch, self.dtype = (cells, genes), scratch, np.dtype(np.float32)
+        self.offsets = np.zeros(cells + 1, np.int64)  # the entries before each cell
 
-    @property
-    def dtype(self) -> np.dtype: ...
+    @abstractmethod
+    def read(self, starts: np.ndarray, stops: np.ndarray) -> sparse.csr_matrix:
+        """The cells of several ranges, stacked."""
 
-    def read(self, starts: np.ndarray, stops: np.ndarray) -> sparse.csr_matrix: ...
-
-    def close(self) -> None: ...
+    def close(self) -> None:  # noqa: B027
+        """Release what it holds open, if anything."""
 
 
 def narrowed(values: np.ndarray) -> np.ndarray:
@@ -30,20 +30,12 @@ def narrowed(values: np.ndarray) -> np.ndarray:
     return narrow if ((narrow == values) | np.isnan(values)).all() else values
 
 
-class RowStore:
-    """Canonical CSR rows: float32 for as long as that keeps every value, float64 otherwise."""
-
+class RowStore(Store):
     def __init__(self, cells: int, genes: int, scratch: Folder) -> None:
-        self.shape = (cells, genes)
-        self.scratch = scratch
-        self.offsets = np.zeros(cells + 1, np.int64)
+        super().__init__(cells, genes, scratch)
         self.cells_stored = 0
         self._genes = Spool(np.uint16 if genes <= 2**16 else np.int32, scratch)
-        self._values = Spool(np.float32, scratch)
-
-    @property
-    def dtype(self) -> np.dtype:
-        return self._values.dtype
+        self._values = Spool(self.dtype, scratch)
 
     def append(self, block: sparse.csr_matrix) -> None:
         values = narrowed(block.data) if block.data.itemsize > self.dtype.itemsize else block.data
@@ -51,22 +43,16 @@ class RowStore:
         self.offsets[first : self.cells_stored + 1] = block.indptr.astype(np.int64) + self._values.length
         self._genes.append(block.indices)
         self._values.append(values)
+        self.dtype = self._values.dtype
 
     def read(self, starts: np.ndarray, stops: np.ndarray) -> sparse.csr_matrix:
-        """The cells of several ranges, stacked."""
         sizes = stops - starts
         cells = np.repeat(starts - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
         indptr = np.concatenate([[0], np.cumsum(self.offsets[cells + 1] - self.offsets[cells])])
         stored = self.offsets[starts], self.offsets[stops]
         index_type = np.int32 if indptr[-1] < 2**31 else np.int64
-        block = sparse.csr_matrix(
-            (
-                self._values.read(*stored),
-                self._genes.read(*stored).astype(index_type),
-                indptr.astype(index_type),
-            ),
-            shape=(len(cells), self.shape[1]),
-        )
+        values, genes = self._values.read(*stored), self._genes.read(*stored).astype(index_type)
+        block = sparse.csr_matrix((values, genes, indptr.astype(index_type)), shape=(len(cells), self.shape[1]))
         block.has_canonical_format = True
         return block
 

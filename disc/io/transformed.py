@@ -26,7 +26,7 @@ def transformation(counts: Counts, largest: float, moments: np.ndarray | None = 
         return None
     if largest <= 2 * np.sqrt(counts.shape[0]) and _has_unit_variance(counts, moments):
         return "scaled"
-    if largest <= _LARGEST_LOG and _is_logarithm(_sample(counts)):
+    if largest <= _LARGEST_LOG and _is_logarithm(counts):
         return "log-normalised"
     return None
 
@@ -49,13 +49,9 @@ def _has_unit_variance(counts: Counts, moments: np.ndarray | None) -> bool:
     return bool(unit.sum() >= max(3, 0.1 * len(spread)))
 
 
-def _sample(counts: Counts) -> sparse.csr_matrix:
-    """Evenly spaced cells with about a quarter of a piece of values."""
-    cells = np.arange(0, counts.shape[0], -(-counts.nnz * 4 // PIECE))
-    return counts.gather(np.c_[cells, cells + 1]).astype(np.float64)
-
-
-def _is_logarithm(sample: sparse.csr_matrix) -> bool:
+def _is_logarithm(counts: Counts) -> bool:
+    """Judged on evenly spaced cells with about a quarter of a piece of values."""
+    sample = counts.read(np.arange(0, counts.shape[0], -(-counts.nnz * 4 // PIECE))).astype(np.float64)
     values = sample.data
     if not len(values):
         return False

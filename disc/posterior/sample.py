@@ -1,4 +1,4 @@
-"""One pass over all cells for their totals, and the bounded sample of them on which the model is fitted."""
+"""One pass over all cells for the genes' totals, and the bounded sample of cells on which the model is fitted."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -8,7 +8,6 @@ from scipy import sparse
 
 from disc.io import Counts
 from disc.io.limits import block_cells
-from disc.io.spool import runs_of
 from disc.posterior.cells import k_means, membership
 from disc.posterior.noise import SMALLEST_VALUE, Noise
 from disc.posterior.start import informative_genes, rank_genes, starting_features, surprises
@@ -29,14 +28,12 @@ class Survey:
 
     @classmethod
     def of(cls, counts: Counts, samples: np.ndarray) -> Self:
-        sizes, totals = np.empty(counts.shape[0], np.float32), np.zeros((counts.shape[1], samples.max() + 1))
-        start = 0
+        totals, start = np.zeros((counts.shape[1], samples.max() + 1)), 0
         for block in counts.blocks():
             rows, start = slice(start, start + block.shape[0]), start + block.shape[0]
-            sizes[rows] = block @ np.ones(counts.shape[1])
             present, local = np.unique(samples[rows], return_inverse=True)
             totals[:, present] += (membership(local).astype(float) @ block).toarray().T
-        return cls(sizes * (sizes > SMALLEST_VALUE), samples, totals, counts.nnz)
+        return cls(counts.totals * (counts.totals > SMALLEST_VALUE), samples, totals, counts.nnz)
 
     @property
     def detected(self) -> np.ndarray:
@@ -50,7 +47,7 @@ class Survey:
 
 
 def read_cells(counts: Counts, cells: np.ndarray) -> sparse.csr_matrix:
-    return counts.gather(np.c_[runs_of(cells)]).astype(np.float32, copy=False)
+    return counts.read(cells).astype(np.float32, copy=False)
 
 
 def choose_cells(counts: Counts, survey: Survey, random: np.random.Generator, workers: int) -> np.ndarray:

@@ -16,7 +16,6 @@ from threadpoolctl import threadpool_limits
 
 from disc.io import Counts, InputError
 from disc.io.errors import listing, option
-from disc.io.spool import runs_of
 from disc.run.seam import Plan, Portable
 
 RUNS, RUN_CELLS = 64, 16  # consecutive cells are read in one go, and show every type of a file that cycles through them
@@ -94,8 +93,7 @@ def probes(plan: Plan, counts: Counts, samples: Iterable[tuple[str | None, np.nd
         starts = np.linspace(0, max(len(members) - RUN_CELLS, 0), RUNS, dtype=int)
         places = np.unique(starts[:, None] + np.arange(min(RUN_CELLS, len(members))))  # of a small sample, all
         cells = np.array([members[place] for place in places])
-        rows = sparse.vstack([counts.rows(*run) for run in zip(*runs_of(cells), strict=True)], "csr")
-        yield Probe(name, cells, rows, counts.gene_names, plan.common_genes)
+        yield Probe(name, cells, counts.read(cells), counts.gene_names, plan.common_genes)
 
 
 def refuse_mismatch(fitted: Portable, suspects: Iterable[Probe]) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from disc.io.reading import Reading
+from disc.io.source import Reading
 
 FilePath = str | os.PathLike[str]
 Parameters = ParamSpec("Parameters")

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from disc.io import Block, Counts, atomic_path
+from disc.io.counts import Features
 from disc.io.in_place import CountsInPlace, RangeReader, RunTasks, parts, require_visible
 from disc.io.shared_result import PartWriter, SharedResult
 from disc.io.store import RowStore
@@ -57,7 +58,7 @@ def impute_samples(
     """Each task fits and imputes a sample. Gives the samples' blocks in turn, once all have finished."""
     for sample, plan in plans.items():
         with counts.sample(sample.cells) as own:
-            header = plan, sample, own.cells, own.var, own.has_gene_names
+            header = plan, sample, own.cells, own.var, own.totals, own.has_gene_names
             _save(scratch / f"{sample.number}.in", chain([header], own.blocks()))
     list(run("Imputing samples", partial(_impute_sample, scratch, genes, folder), [(one.number,) for one in plans]))
     return (_saved_blocks(scratch / f"{sample.number}.out") for sample in plans)
@@ -94,7 +95,7 @@ def _fitted(path: Path) -> Portable:
 
 
 def _impute_sample(scratch: Path, genes: np.ndarray | None, folder: Path | None, number: int) -> None:
-    plan, sample, cells, var, has_gene_names = next(saved := _load(scratch / f"{number}.in"))
+    plan, sample, cells, var, totals, has_gene_names = next(saved := _load(scratch / f"{number}.in"))
 
     def blocks_and_outcome(counts: Counts) -> Iterator[object]:
         yield (yield from impute_sample(plan, sample, counts, genes, folder))
@@ -102,7 +103,8 @@ def _impute_sample(scratch: Path, genes: np.ndarray | None, folder: Path | None,
     with closing(RowStore(len(cells), len(var), scratch)) as store:
         for rows in saved:
             store.append(rows)
-        _save(scratch / f"{number}.out", blocks_and_outcome(Counts(store, cells, var, has_gene_names=has_gene_names)))
+        counts = Counts(store, cells, Features(var, np.arange(len(var))), totals, has_gene_names)
+        _save(scratch / f"{number}.out", blocks_and_outcome(counts))
 
 
 def _saved_blocks(path: Path) -> Blocks:

@@ -11,7 +11,6 @@ from scipy import sparse
 
 from disc.io import Counts, InputError
 from disc.io.limits import block_cells
-from disc.io.spool import runs_of
 from reproducibility.engine.inputs import Input
 
 MIN_CELLS = 10  # in which a gene must be seen to be imputed: DISC's default
@@ -85,7 +84,7 @@ def _as_input(label: str, matrix: sparse.csr_matrix, cells: pd.Index, genes: pd.
 
 def _blocks(counts: Counts, cells: np.ndarray) -> Iterator[sparse.csr_matrix]:
     step = block_cells(counts.shape[1])
-    return (counts.gather(np.c_[runs_of(cells[start : start + step])]) for start in range(0, len(cells), step))
+    return (counts.read(cells[start : start + step]) for start in range(0, len(cells), step))
 
 
 def _cells_seen(counts: Counts, cells: np.ndarray) -> np.ndarray:

@@ -12,36 +12,36 @@ from disc.io.axis import Axis, Names
 from disc.io.errors import InputError, listing, option
 from disc.io.matrix import Matrix, compressed_matrix, dense_matrix
 from disc.io.readers.frames import SPARSE, encoding_of, loaded, shape_of, table_columns, table_names
-from disc.io.source import SLOTS, Choices, Origin, Source, choose
+from disc.io.source import SLOTS, Origin, Reading, Source, choose
 
 RAW = "raw"
 
 
-def read_anndata(data: Any, choices: Choices) -> Source:
+def read_anndata(data: Any, reading: Reading) -> Source:
     # Through functions, since even looking at a matrix of a view copies it.
     layers: dict[str, Callable[[], Any]]
     layers = {name: partial(data.layers.__getitem__, name) for name in data.layers if name is not None}
-    use_raw = choices.layer == RAW and RAW not in layers
+    use_raw = reading.layer == RAW and RAW not in layers
     if data.raw is not None:
         layers.setdefault(RAW, lambda: data.raw.X)
-    matrix, others = _choose_matrix(lambda: data.X, layers, choices)
+    matrix, others = _choose_matrix(lambda: data.X, layers, reading)
     var = (data.raw if use_raw else data).var
-    origin = Origin(data, matrix.shape[1], choices.layer in layers, use_raw)
-    return _source(matrix, Axis.of(loaded(data.obs).copy()), Axis.of(loaded(var).copy()), others, choices, origin)
+    origin = Origin(data, matrix.shape[1], reading.layer in layers, use_raw)
+    return _source(matrix, Axis.of(loaded(data.obs).copy()), Axis.of(loaded(var).copy()), others, reading, origin)
 
 
-def read_stored_anndata(root: Any, path: Path, choices: Choices) -> Source:
+def read_stored_anndata(root: Any, path: Path, reading: Reading) -> Source:
     layers = {name: partial(root["layers"].__getitem__, name) for name in root.get("layers", ())}
     var = "var"
     for prefix in ("raw/", "raw."):  # the second before anndata 0.7
         if prefix + "X" in root and RAW not in layers:
             layers[RAW] = partial(root.__getitem__, prefix + "X")
-            var = prefix + "var" if choices.layer == RAW else var
-    matrix, others = _choose_matrix(lambda: root.get("X"), layers, choices)
+            var = prefix + "var" if reading.layer == RAW else var
+    matrix, others = _choose_matrix(lambda: root.get("X"), layers, reading)
     slots = [root[slot] for slot in SLOTS if slot in root]
     has_fields = layers or any(hasattr(slot, "dtype") or len(slot) for slot in slots)
-    origin = Origin(path.absolute(), matrix.shape[1], choices.layer in layers, var != "var") if has_fields else None
-    return _source(matrix, _read_axis(root, "obs"), _read_axis(root, var), others, choices, origin)
+    origin = Origin(path.absolute(), matrix.shape[1], reading.layer in layers, var != "var") if has_fields else None
+    return _source(matrix, _read_axis(root, "obs"), _read_axis(root, var), others, reading, origin)
 
 
 def matrix_of(stored: Any) -> Matrix:
@@ -73,11 +73,11 @@ def _lacks_files(vector: Any) -> bool:
 
 
 def _choose_matrix(
-    main: Callable[[], Any], layers: Mapping[str, Callable[[], Any]], choices: Choices
+    main: Callable[[], Any], layers: Mapping[str, Callable[[], Any]], reading: Reading
 ) -> tuple[Matrix, dict[str, Callable[[], Matrix]]]:
-    choices.allow("AnnData", "layer", "gene_attribute", "cell_attribute")
+    reading.allow("AnnData", "layer", "gene_attribute", "cell_attribute")
     getters = {"X": main, **layers}
-    stored = choose("layer", "X" if choices.layer is None else choices.layer, getters)()
+    stored = choose("layer", "X" if reading.layer is None else reading.layer, getters)()
     if stored is None or getattr(stored, "shape", ()) is None:
         advice = f"; choose among {listing(layers)} with {option('layer', 'NAME')}"
         raise InputError("the AnnData has no X" + (advice if layers else ", no layers and no .raw"))
@@ -89,10 +89,10 @@ def _source(
     cells: Axis,
     genes: Axis,
     layers: Mapping[str, Callable[[], Matrix]],
-    choices: Choices,
+    reading: Reading,
     origin: Origin | None,
 ) -> Source:
-    cells, genes = _renamed(cells, choices.cell_attribute, "obs"), _renamed(genes, choices.gene_attribute, "var")
+    cells, genes = _renamed(cells, reading.cell_attribute, "obs"), _renamed(genes, reading.gene_attribute, "var")
     return Source(matrix, cells, genes.frame(), cells_in_rows=True, layers=layers, origin=origin)
 
 

@@ -14,7 +14,7 @@ from disc.io.readers.loom import read_loom
 from disc.io.readers.market_folder import is_market, read_market_folder
 from disc.io.readers.table import read_table
 from disc.io.readers.tenx import genomes_in, read_tenx_hdf5
-from disc.io.source import Choices, Source
+from disc.io.source import Reading, Source
 from disc.io.text import plain_name
 
 _NOT_READ = {
@@ -33,12 +33,12 @@ _HDF5_SUFFIXES = (".h5", ".h5ad", ".hdf5", ".loom")
 
 
 @contextmanager
-def open_path(path: Path, choices: Choices, cells_in_rows: bool | None) -> Iterator[Source]:
+def open_path(path: Path, reading: Reading) -> Iterator[Source]:
     if not path.exists():
         raise InputError("no such file or folder")
     if path.is_dir():
         is_zarr = any((path / name).exists() for name in ("zarr.json", ".zgroup"))
-        yield _read_zarr(path, choices) if is_zarr else read_market_folder(path, choices, cells_in_rows)
+        yield _read_zarr(path, reading) if is_zarr else read_market_folder(path, reading)
         return
     if not path.is_file():
         raise InputError("this is a pipe or device, which cannot be read twice; save it to a file")
@@ -48,14 +48,14 @@ def open_path(path: Path, choices: Choices, cells_in_rows: bool | None) -> Itera
             raise InputError(advice)
     if h5py.is_hdf5(path):
         with open_container(path) as root:
-            yield _read_hdf5(root, path, choices)
+            yield _read_hdf5(root, path, reading)
     elif name.endswith(_HDF5_SUFFIXES):
         packed = name != path.name.lower()
         raise InputError("unpack it first" if packed else "this is not an HDF5 file; is it empty or misnamed?")
     elif is_market(path):
-        yield read_market_folder(path, choices, cells_in_rows)
+        yield read_market_folder(path, reading)
     else:
-        yield read_table(path, choices, cells_in_rows)
+        yield read_table(path, reading)
 
 
 @contextmanager
@@ -75,18 +75,18 @@ def open_container(path: Path) -> Iterator[Any]:
             raise
 
 
-def _read_hdf5(root: h5py.File, path: Path, choices: Choices) -> Source:
+def _read_hdf5(root: h5py.File, path: Path, reading: Reading) -> Source:
     if isinstance(root.get("matrix"), h5py.Dataset):
-        return read_loom(root, choices)
+        return read_loom(root, reading)
     if "obs" in root and "var" in root:
-        return read_stored_anndata(root, path, choices)
+        return read_stored_anndata(root, path, reading)
     if genomes_in(root):
-        return read_tenx_hdf5(root, choices)
+        return read_tenx_hdf5(root, reading)
     raise InputError(f"this HDF5 file is not loom, h5ad or a 10x matrix; it holds: {listing(root)}")
 
 
-def _read_zarr(path: Path, choices: Choices) -> Source:
+def _read_zarr(path: Path, reading: Reading) -> Source:
     with open_container(path) as root:
         if "obs" not in root or "var" not in root:
             raise InputError("this Zarr folder is not an AnnData: it has no obs and var")
-        return read_stored_anndata(root, path, choices)
+        return read_stored_anndata(root, path, reading)

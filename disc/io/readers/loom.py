@@ -13,7 +13,7 @@ from disc.io.axis import Axis, Names
 from disc.io.errors import InputError, listing, option
 from disc.io.matrix import dense_matrix
 from disc.io.readers.hdf5_text import is_text, read_names, read_text, readable_columns
-from disc.io.source import Choices, Source, choose
+from disc.io.source import Reading, Source, choose
 
 logger = logging.getLogger(__name__)
 
@@ -25,15 +25,15 @@ _NAME_ATTRIBUTES = {
 _REFERENCE = re.compile(r"&(?:#\d+|#x[0-9a-fA-F]+|amp|lt|gt|quot|apos);")
 
 
-def read_loom(root: h5py.File, choices: Choices) -> Source:
-    choices.allow("a loom file", "layer", "gene_attribute", "cell_attribute")
+def read_loom(root: h5py.File, reading: Reading) -> Source:
+    reading.allow("a loom file", "layer", "gene_attribute", "cell_attribute")
     layers = {name: partial(dense_matrix, layer, cells_in_rows=False) for name, layer in root.get("layers", {}).items()}
-    if choices.layer is None:
+    if reading.layer is None:
         matrix = dense_matrix(root["matrix"], cells_in_rows=False)
     else:
-        matrix = choose("layer", choices.layer, layers)()
-    genes, named = _read_attributes(root.get("row_attrs", {}), matrix.shape[1], "gene", choices.gene_attribute)
-    cells, _ = _read_attributes(root.get("col_attrs", {}), matrix.shape[0], "cell", choices.cell_attribute)
+        matrix = choose("layer", reading.layer, layers)()
+    genes, named = _read_attributes(root.get("row_attrs", {}), matrix.shape[1], "gene", reading.gene_attribute)
+    cells, _ = _read_attributes(root.get("col_attrs", {}), matrix.shape[0], "cell", reading.cell_attribute)
     return Source(matrix, cells, genes.frame(), cells_in_rows=False, layers=layers, has_gene_names=named)
 
 

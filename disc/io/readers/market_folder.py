@@ -20,7 +20,7 @@ from disc.io.names import SAY_WHICH_WAY
 from disc.io.readers.market import read_market
 from disc.io.readers.tenx import source_of_features
 from disc.io.small_table import read_small_table
-from disc.io.source import Choices, Source, choose
+from disc.io.source import Reading, Source, choose
 from disc.io.text import as_column, plain_name
 
 logger = logging.getLogger(__name__)
@@ -45,25 +45,26 @@ def is_market(path: Path) -> bool:
     return plain_name(path).lower().endswith(".mtx") and not path.name.startswith(".")
 
 
-def read_market_folder(path: Path, choices: Choices, cells_in_rows: bool | None) -> Source:
+def read_market_folder(path: Path, reading: Reading) -> Source:
     """``path`` is the matrix file, or a folder in or below which it lies."""
-    choices.allow("a Matrix Market file", "genome", "gene_attribute", "layer")
-    files, genome = _find_matrix(path, choices.genome) if path.is_dir() else ([path], choices.genome)
+    reading.allow("a Matrix Market file", "genome", "gene_attribute", "layer")
+    files, genome = _find_matrix(path, reading.genome) if path.is_dir() else ([path], reading.genome)
     cells_path, genes_path, usually_by_cell = _files_of_names(files[0])
     cells, var = _read_cells(cells_path), _read_genes(genes_path)
     matrix = read_market(files[0])
     if len(files) > 1:
-        matrix = _sum([read_market(files[at]) for at in _chosen(_KALLISTO_PARTS, choices.layer)])
+        matrix = _sum([read_market(files[at]) for at in _chosen(_KALLISTO_PARTS, reading.layer)])
     elif "quants_mat" in genes_path.name and _is_usa(list(var.get("gene_ids", ())), matrix.shape[0]):
-        matrix, var = _folded(matrix, _chosen(_ALEVIN_PARTS, choices.layer)), var[: matrix.shape[0] // 3].copy()
+        matrix, var = _folded(matrix, _chosen(_ALEVIN_PARTS, reading.layer)), var[: matrix.shape[0] // 3].copy()
     else:
-        choices.allow(files[0].name, "genome", "gene_attribute")
+        reading.allow(files[0].name, "genome", "gene_attribute")
     if sorted(matrix.shape) != sorted((len(cells), len(var))):
         raise InputError(
             f"{files[0].name} has {matrix.shape[1]:,} rows and {matrix.shape[0]:,} columns, but {cells_path.name} has "
             f"{len(cells):,} cell names ({listing(cells.names, 2)}) and {genes_path.name} has {len(var):,} gene names "
             f"({listing(var.iloc[:, 0] if len(var) else (), 2)}); each may have one heading, and no title or note"
         )
+    cells_in_rows = reading.cells_in_rows
     if len(cells) != len(var):
         by_cell = matrix.shape == (len(var), len(cells))
     elif cells_in_rows is None and not usually_by_cell and "matrix" not in files[0].name.lower():
@@ -76,7 +77,7 @@ def read_market_folder(path: Path, choices: Choices, cells_in_rows: bool | None)
     if genome is not None and "genome" not in var:  # Cell Ranger puts the genome before each id
         var["genome"] = var.get("gene_ids", var.iloc[:, 0]).str.extract(r"^(.+?)_+[^_]+$", expand=False).fillna("")
     matrix = matrix.transposed() if by_cell else matrix
-    return source_of_features(matrix, cells, var, genome, choices.gene_attribute, cells_in_rows=by_cell)
+    return source_of_features(matrix, cells, var, genome, reading.gene_attribute, cells_in_rows=by_cell)
 
 
 def _find_matrix(folder: Path, genome: str | None) -> tuple[list[Path], str | None]:

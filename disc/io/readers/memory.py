@@ -14,7 +14,7 @@ from disc.io.limits import PIECE
 from disc.io.matrix import Matrix, nonzeros
 from disc.io.not_counts import genes_of_frame
 from disc.io.readers.annotated import matrix_of, read_anndata
-from disc.io.source import Choices, Source
+from disc.io.source import Reading, Source
 
 
 def is_anndata(data: Any) -> bool:
@@ -29,16 +29,16 @@ def path_of(data: Any) -> str | os.PathLike[str] | None:
     return data.filename if type(data).__name__ == "LoomConnection" else None
 
 
-def read_memory(data: Any, choices: Choices) -> Source:
+def read_memory(data: Any, reading: Reading) -> Source:
     if is_anndata(data):
-        return read_anndata(data, choices)
+        return read_anndata(data, reading)
     if isinstance(data, pd.DataFrame):
-        choices.allow("a DataFrame", "annotations")
-        matrix, is_gene = _frame_matrix(data), genes_of_frame(data, choices.annotations)
+        reading.allow("a DataFrame", "annotations")
+        matrix, is_gene = _frame_matrix(data), genes_of_frame(data, reading.annotations)
         obs, var = Axis(Names(data.index, data.index.name)), pd.DataFrame(index=data.columns)
         named = not data.columns.equals(pd.RangeIndex(data.shape[1]))
         return Source(matrix, obs, var, cells_in_rows=True, others=~is_gene, has_gene_names=named)
-    choices.allow(f"a {type(data).__name__}")
+    reading.allow(f"a {type(data).__name__}")
     if isinstance(data, list | tuple | np.matrix):
         try:
             data = np.asarray(data)

@@ -24,7 +24,7 @@ from disc.io.readers.decimals import SWAP_MARKS, DecimalMarks
 from disc.io.readers.label_columns import Column, described_columns, hold_values, row_axis
 from disc.io.readers.layout import MISSING, Layout, find_layout, is_number
 from disc.io.readers.long_table import find_entries, read_long_table
-from disc.io.source import Choices, Source, choose
+from disc.io.source import Reading, Source, choose
 from disc.io.text import as_column
 
 logger = logging.getLogger(__name__)
@@ -44,14 +44,15 @@ class _Table(NamedTuple):
     sample: dict[int, Line]  # rows from all over the table, by their places
 
 
-def read_table(path: Path, choices: Choices, cells_in_rows: bool | None) -> Source:
-    row_side, column_side = ("cell", "gene") if cells_in_rows else ("gene", "cell")
-    choices.allow("this text table", f"{row_side}_attribute", "annotations")
-    layout, listed = find_layout(path), not_counts.listed_names(choices.annotations)
+def read_table(path: Path, reading: Reading) -> Source:
+    by_cell = bool(reading.cells_in_rows)
+    row_side, column_side = ("cell", "gene") if by_cell else ("gene", "cell")
+    reading.allow("this text table", f"{row_side}_attribute", "annotations")
+    layout, listed = find_layout(path), not_counts.listed_names(reading.annotations)
     if entries := find_entries(layout, listed):
-        choices.allow("a table of gene, cell and count", "annotations")
-        return read_long_table(entries, bool(cells_in_rows))
-    chosen = choices.cell_attribute or choices.gene_attribute
+        reading.allow("a table of gene, cell and count", "annotations")
+        return read_long_table(entries, by_cell)
+    chosen = reading.cell_attribute or reading.gene_attribute
     table = _first_pass(layout, listed, chosen, row_side)
     columns, (rows, row_names) = Axis(Names(table.header)), row_axis(table.labels, table.size, chosen)
     parse = partial(_parse, table.layout, columns.names, table.decimal_comma)
@@ -61,19 +62,19 @@ def read_table(path: Path, choices: Choices, cells_in_rows: bool | None) -> Sour
         _annotate(columns, table.layout, aside)
         rows = rows.take(np.setdiff1d(np.arange(table.size), list(aside)))
         row_names = list(rows.names)
-    cells, genes = (rows, columns) if cells_in_rows else (columns, rows)
+    cells, genes = (rows, columns) if by_cell else (columns, rows)
 
     sample = {at: line for at, line in table.sample.items() if at not in aside}
     values = (parse([line])[0] for line in sample.values())
     suspects = not_counts.suspect_columns(table.header, column_side, list(sample), values)
     suspects |= not_counts.suspect_names(row_names, row_side)
-    if cells_in_rows is None and suspects:  # a high gene looks odd among cells, but that is not the cause
+    if reading.cells_in_rows is None and suspects:  # a high gene looks odd among cells, but that is not the cause
         check_orientation(cells.names, genes.frame().index)
     not_counts.refuse_suspects(suspects, listed, table.described)
-    if cells_in_rows is None:
+    if reading.cells_in_rows is None:
         check_numbered_genes(cells.names, row_names)
 
-    layout, shape, by_cell = table.layout, (len(cells), len(genes)), bool(cells_in_rows)
+    layout, shape = table.layout, (len(cells), len(genes))
 
     def pieces() -> Iterator[sparse.spmatrix]:
         lines, first = (line for at, line in enumerate(layout.data()) if at not in aside), 0

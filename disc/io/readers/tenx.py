@@ -11,7 +11,7 @@ from disc.io.errors import InputError, listing, option
 from disc.io.feature_types import other_features
 from disc.io.matrix import Matrix, compressed_matrix
 from disc.io.readers.hdf5_text import read_names, read_text
-from disc.io.source import Choices, Source, choose
+from disc.io.source import Reading, Source, choose
 
 logger = logging.getLogger(__name__)
 
@@ -25,21 +25,21 @@ def genomes_in(root: h5py.File) -> dict[str, h5py.Group]:
     }
 
 
-def read_tenx_hdf5(root: h5py.File, choices: Choices) -> Source:
-    choices.allow("10x data", "genome", "gene_attribute")
+def read_tenx_hdf5(root: h5py.File, reading: Reading) -> Source:
+    reading.allow("10x data", "genome", "gene_attribute")
     groups = genomes_in(root)
     if version_3 := "matrix" in groups and "features" in groups["matrix"]:
         group = groups["matrix"]
         features = group["features"]
         stored = {"name": "name", "gene_ids": "id", "feature_types": "feature_type", "genome": "genome"}
     else:
-        group = features = groups[_one_genome(list(groups), choices.genome)]
+        group = features = groups[_one_genome(list(groups), reading.genome)]
         stored = {"name": "gene_names", "gene_ids": "genes"}
     matrix = compressed_matrix(group, group["shape"][:][::-1], by_cell=True)
     found = {column: features[name] for column, name in stored.items() if name in features}
     var = pd.DataFrame({column: _per_feature(array, matrix.shape[1]) for column, array in found.items()})
-    genome = choices.genome if version_3 else None
-    return source_of_features(matrix, Axis(read_names(group["barcodes"])), var, genome, choices.gene_attribute)
+    genome = reading.genome if version_3 else None
+    return source_of_features(matrix, Axis(read_names(group["barcodes"])), var, genome, reading.gene_attribute)
 
 
 def _per_feature(stored: h5py.Dataset, features: int) -> np.ndarray:
