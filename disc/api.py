@@ -32,6 +32,7 @@ class _Call(_Model, Options):
     data: Any
     _: KW_ONLY
     key_added: str | None = method.KEY
+    model_genes: bool = False
 
 
 class DISC:
@@ -151,9 +152,9 @@ class DISC:
         """The mean of each loss term in each round, by cells shown."""
         return round_table(self._fitted().history)
 
-    def _training(self) -> Method:
+    def _training(self, model_genes: bool = False) -> Method:
         folder = RunFolder(self._checkpoints, resume=True) if self._checkpoints else None
-        return method.training(self._request, self._pretrained, folder)
+        return method.training(self._request, self._pretrained, folder, model_genes)
 
     def _fitted(self) -> TrainedModel:
         if self._model is None:
@@ -172,6 +173,9 @@ def impute(data: Any, **keywords: Any) -> Any:
     data
         Counts with cells in rows: an AnnData, DataFrame, array, sparse matrix or path.
     {options}
+    model_genes
+        Model the `genes` even if the gene filter would leave them as they are. The other genes' values then differ
+        a little from those of a full run.
 
     Returns
     -------
@@ -185,4 +189,6 @@ def impute(data: Any, **keywords: Any) -> Any:
         - ``uns["disc"]``: the settings (``params``) and the run's summary.
     """
     options = Options(**{field.name: keywords.pop(field.name) for field in fields(Options) if field.name in keywords})
-    return driver.impute(DISC(**keywords)._training(), data, options)
+    if not isinstance(model_genes := keywords.pop("model_genes", False), bool | np.bool_):
+        raise InputError("model_genes must be True or False; name the genes in genes=")
+    return driver.impute(DISC(**keywords)._training(bool(model_genes)), data, options)

@@ -17,15 +17,15 @@ from disc.train.run_folder import RunFolder
 # Flags that are settings: the original's short form, and the help. `disc.settings` has their defaults and checks.
 _SETTING_FLAGS = {
     "min_expressed_cell": ("-mc", "model a gene only if it is positive in this many cells; 0 or -1 models all"),
-    "min_expressed_cell_average_expression": ("-me", "and only if its mean in those cells is above this"),
-    "library_size_factor": ("-sf", "a number, or median"),
+    "min_expressed_cell_average_expression": ("-me", "model a gene only if its mean where positive is above this"),
+    "library_size_factor": ("-sf", "the total that cells are scaled to: a number, or median"),
     "batch_size": ("-b", "cells in a training step"),
     "schedule": (None, "auto, or paper: the original's start and stopping rule"),
     "max_cells": (None, "end training once this many cells have been shown"),
     "precision": (None, "auto, float32 or bfloat16, for the large products in training"),
-    "warm_up_cells": (None, "selects paper: cells shown before a round can be the best"),
-    "round_number": (None, "selects paper: rounds to wait for a better one"),
-    "training_round_size": ("-trs", "selects paper: cells in a round"),
+    "warm_up_cells": (None, "cells shown before a round can be the best; it selects --schedule paper"),
+    "round_number": (None, "rounds to wait for a better one; it selects --schedule paper"),
+    "training_round_size": ("-trs", "cells in a round; it selects --schedule paper"),
     "scan_workers": (None, "parallel readers of the scan"),
     "generator_workers": (None, "parallel readers in training"),
 }
@@ -40,8 +40,14 @@ def build_parser() -> Parser:
         default = "" if DEFAULTS[name] is None else f" (default: {DEFAULTS[name]})"
         add(*flags, metavar="NAME" if name in ("schedule", "precision") else "N", help=text + default)
     add("--model-config-file", type=path_argument, metavar="JSON", help="the network's sizes and the losses' weights")
+    add("--model-genes", action="store_true", help="model the --genes even if the gene filter would leave them raw")
     add = parser.add_argument_group("the run").add_argument
-    add("--pretrained-model", type=path_argument, metavar="FILE", help="a model.h5, or a .pb of the original")
+    add(
+        "--pretrained-model",
+        type=path_argument,
+        metavar="FILE",
+        help="the model to start from or to apply: a model.h5, or a .pb of the original",
+    )
     add("-tr", "--training", type=int, choices=(0, 1), default=1, help="0 only applies --pretrained-model")
     add("--resume", action="store_true", help="carry on with the stopped run in OUT")
     add("--memory-usage-rate", type=float, metavar="SHARE", help="the share of a GPU's memory to use")
@@ -62,10 +68,11 @@ def _method(args: argparse.Namespace) -> Method:
     model = args.pretrained_model and load_model(args.pretrained_model, request)
     _limit_gpu_memory(args)
     if args.training:
-        return method.training(request, model, RunFolder(args.out_dir, args.resume, args.overwrite))
+        return method.training(request, model, RunFolder(args.out_dir, args.resume, args.overwrite), args.model_genes)
     if not model:
         raise InputError("--training 0 needs a --pretrained-model to apply")
-    for name in sorted({*flags, *["seed"] * bool(args.seed)} - {"library_size_factor", "scan_workers"}):
+    given = {*flags, *(name for name in ("seed", "model_genes") if getattr(args, name))}
+    for name in sorted(given - {"library_size_factor", "scan_workers"}):
         raise InputError(f"--{name.replace('_', '-')} only serves training, so leave it out with --training 0")
     if args.resume and args.scheduler is not None:
         raise InputError("--scheduler takes no --resume with --training 0: a stopped run starts anew")

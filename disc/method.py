@@ -35,9 +35,12 @@ _SCAN_FILE = "result/running_info.hdf5"
 _TRAINING_FILES = ("models/*.checkpoint", MODEL_FILE, RUN_FILE, "summary.tsv", "summary.pdf")
 
 
-def training(request: Request, pretrained: TrainedModel | None, folder: RunFolder | None) -> Method:
+def training(request: Request, pretrained: TrainedModel | None, folder: RunFolder | None, model_genes: bool) -> Method:
     def plan(counts: Counts, sample: Sample) -> _Planned:
-        return _Planned(counts, plan_training(counts, request, pretrained), sample, folder)
+        if model_genes and sample.genes is None:
+            raise InputError("--model-genes needs --genes to name them (model_genes= and genes= in Python)")
+        named = sample.genes if model_genes else None
+        return _Planned(counts, plan_training(counts, request, pretrained, named), sample, folder)
 
     begin = partial(_begin, folder) if folder else None
     return Method(KEY, logger, plan, files=(FEATURE_FILE, _SCAN_FILE, *_TRAINING_FILES), begin=begin)

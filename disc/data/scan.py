@@ -36,12 +36,17 @@ class Scan:
         z_mean, z_std, norm_max = picked
         return Statistics(z_mean, z_std, norm_max, self.size_factor)
 
-    def modelled_columns(self, settings: Settings) -> np.ndarray:
-        """The genes that pass the filter, the most often seen first, which the sparse noisy path needs for speed."""
+    def modelled_columns(self, settings: Settings, named: np.ndarray | None = None) -> np.ndarray:
+        """The genes that pass the filter, the most often seen first, which the sparse noisy path needs for speed.
+
+        The columns `named` pass with a single count.
+        """
         min_cells, min_mean = settings.min_expressed_cell, settings.min_expressed_cell_average_expression
         columns = np.argsort(-self.expressed_cells, kind="stable")
         if min_cells > 0 and min_mean > 0:
             passing = (self.expressed_cells >= min_cells) & (self.totals > min_mean * self.expressed_cells)
+            if named is not None:
+                passing[named] = self.expressed_cells[named] > 0
             columns = columns[passing[columns]]
         if not len(columns):
             raise InputError(

@@ -25,6 +25,7 @@ class Plan:
     pretrained: TrainedModel | None
     trains: bool
     pretrained_rows: np.ndarray | None = None  # (M,): each gene's row in the starting weights, or -1
+    named: np.ndarray | None = None  # the columns that the gene filter had to let pass
 
     @property
     def n_genes(self) -> int:
@@ -54,18 +55,24 @@ def load_model(path: Path, request: Request) -> TrainedModel:
     return read_original_model(path, request)
 
 
-def plan_training(counts: Counts, request: Request, pretrained: TrainedModel | None = None) -> Plan:
-    """Training scans the data anew; a pretrained model gives the layer sizes and the weights of shared genes."""
+def plan_training(
+    counts: Counts, request: Request, pretrained: TrainedModel | None = None, named: np.ndarray | None = None
+) -> Plan:
+    """Training scans the data anew; a pretrained model gives the layer sizes and the weights of shared genes.
+
+    The columns `named` are modelled whatever the gene filter says.
+    """
     found = None if pretrained is None else _find_genes(pretrained, counts)[pretrained.columns]
     scanned = scan(counts, request.for_scan)
-    columns = scanned.modelled_columns(request.for_scan)
+    columns = scanned.modelled_columns(request.for_scan, named)
     settings = request.for_genes(len(columns), *((pretrained.settings, STRUCTURE) if pretrained else ()))
     scaler = Scaler(scanned.statistics(columns), settings, columns, np.ones(counts.shape[1], bool))
+    plan = Plan(settings, scaler, scanned, pretrained, trains=True, named=named)
     if found is None:
-        return Plan(settings, scaler, scanned, None, trains=True)
+        return plan
     row_of_column = np.full(counts.shape[1], -1)
     row_of_column[found[found >= 0]] = np.flatnonzero(found >= 0)
-    return Plan(settings, scaler, scanned, pretrained, trains=True, pretrained_rows=row_of_column[columns])
+    return replace(plan, pretrained_rows=row_of_column[columns])
 
 
 def plan_application(counts: Counts, request: Request, model: TrainedModel) -> Plan:

@@ -97,9 +97,9 @@ class Imputation:
         counts, method = self.counts, self.method
         labels = None if method.labels is None else resolve_labels(counts, method.labels)
         if batch_key is None or method.pools_samples:
-            return [Sample(labels if batch_key is None else sample_labels(counts, batch_key))]
+            return [Sample(labels if batch_key is None else sample_labels(counts, batch_key), genes=self.genes)]
         return [
-            Sample(None if labels is None else labels[cells], number, name, cells)
+            Sample(None if labels is None else labels[cells], number, name, cells, self.genes)
             for number, (name, cells) in enumerate(split_samples(counts, batch_key).items(), 1)
         ]
 

@@ -22,6 +22,7 @@ class Sample:
     number: int = 1
     name: str | None = None
     cells: np.ndarray | None = None
+    genes: np.ndarray | None = None  # the columns that the user named
 
     @property
     def folder(self) -> Path:

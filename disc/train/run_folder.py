@@ -22,6 +22,7 @@ from disc.train.loop import train
 logger = logging.getLogger(__name__)
 
 _WITHOUT_EFFECT = ("scan_workers", "generator_workers")
+_NAMED = "--model-genes"
 
 
 class RunFolder:
@@ -35,7 +36,7 @@ class RunFolder:
     def begin(self, counts: Counts, plans: Mapping[Sample, Plan], genes: np.ndarray | None) -> None:
         """Check that a resumed run is the same run; otherwise clear the way for a new one.
 
-        The choice of `genes` does not touch the training, so it may change unless a result must be kept.
+        The choice of `genes` may change, unless a result must be kept or --model-genes lets it touch the training.
         """
         description, output = _describe(counts, plans), {"--genes": None if genes is None else genes.tolist()}
         self._run_id = hashlib.sha256(json.dumps(description).encode()).hexdigest()
@@ -75,8 +76,9 @@ class RunFolder:
         return earlier
 
     def _check_same(self, earlier: dict[str, Any], description: dict[str, Any]) -> None:
-        for name, value in description.items():
-            if earlier.get(name, value) != value:
+        unnamed = {_NAMED: None}  # a run without the option has no such entry
+        for name, value in (unnamed | description).items():
+            if (unnamed | earlier).get(name, value) != value:
                 values = f" ({earlier[name]}, now {value})" if name in DEFAULTS else ""
                 raise InputError(
                     f"cannot resume: the run in {self._root} differs in its {name}{values}; "
@@ -89,8 +91,9 @@ def _describe(counts: Counts, plans: Mapping[Sample, Plan]) -> dict[str, Any]:
     plan, grouping = next(iter(plans.values())), hashlib.sha256()
     for sample in plans:
         grouping.update(repr(sample.name).encode() + (b"" if sample.cells is None else sample.cells.tobytes()))
-    return {
+    description = {
         "data": counts.fingerprint(),
         "samples": grouping.hexdigest(),
         "pretrained model": plan.pretrained and plan.pretrained.fingerprint(),
     } | {name: value for name, value in asdict(plan.settings).items() if name not in _WITHOUT_EFFECT}
+    return description if plan.named is None else description | {_NAMED: np.unique(plan.named).tolist()}

@@ -222,3 +222,14 @@ class TestSavedModel:
         ]:
             with pytest.raises(InputError, match=message):
                 disc.DISC.load(bad, library_size_factor=1500)
+
+
+@pytest.mark.slow
+def test_a_named_gene_is_modelled_in_the_samples_that_have_it(data, small):
+    halves = np.arange(data.n_obs) % 2
+    with pytest.raises(InputError, match="True or False"):
+        disc.impute(data, model_genes=["G3"], **small)
+    disc.impute(data, genes=["G3"], model_genes=True, batch_key=halves, **small)
+    values = data.obsm["disc"]["G3"].to_numpy()  # only the first cell has a count
+    assert (values[halves == 0] > 0).all()
+    assert not values[halves == 1].any()

@@ -158,6 +158,7 @@ def test_a_dry_run_prints_its_forecast_and_writes_nothing(files, tmp_path, capsy
         (["--memory-usage-rate", "2"], "--memory-usage-rate"),
         (["-mc", "1000"], "no gene passes"),
         (["--genes", "G100"], "G100"),
+        (["--model-genes"], "needs --genes"),
         (["--batch-key", "donor"], "donor"),
         (["--out-dir", "file/out"], "cannot write"),
         (["--frobnicate"], "--frobnicate"),
@@ -272,3 +273,14 @@ def test_resuming_keeps_a_model_that_is_not_the_runs(finished, files, fitted, tm
     shutil.copy(finished[0] / "models" / "run.json", tmp_path / "models")
     fitted.save(tmp_path / "models" / "model.h5")
     assert "another run" in refusal(capsys, arguments(files, tmp_path, "--resume"))
+
+
+def test_named_genes_join_the_model_and_belong_to_the_run(files, tmp_path, capsys, data):
+    named = "--genes", "G3,G9,G7"  # seen in one cell, in none, and in most
+    assert main(arguments(files, tmp_path, *named, "--model-genes")) == 0
+    result = anndata.read_h5ad(tmp_path / "result" / "imputation.h5ad")
+    assert result.var["disc_modelled"].tolist() == [True, False, True]
+    assert (result.layers["disc"][1:, 0] > 0).all()
+    assert not result.layers["disc"][:, 1].any()
+    for other in (named, ("--genes", "G7", "--model-genes")):
+        assert "--model-genes" in refusal(capsys, arguments(files, tmp_path, *other, "--resume", "--overwrite"))
