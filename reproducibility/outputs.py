@@ -9,6 +9,7 @@ from filelock import FileLock
 
 from disc.io import InputError
 from disc.run.ledger import Ledger
+from disc.run.output import holds_input
 
 _LOCK = ".reproducibility.lock"
 
@@ -22,11 +23,11 @@ class Outputs(Ledger):
 
     def check(self, *paths: Path, inputs: Iterable[Path] = ()) -> None:
         """Refuse now what could not be written later. An input is never replaced."""
-        sources = [Path(source).resolve() for source in inputs]
+        sources = list(map(Path, inputs))
         for path in paths:
-            place, is_ours = path.resolve(), self.wrote(path)
+            is_ours = self.wrote(path)
             may_be_read = path.exists() and not is_ours  # as a part of an input that is a folder
-            if any(one.is_relative_to(place) or (may_be_read and place.is_relative_to(one)) for one in sources):
+            if any(holds_input(path, one) or (may_be_read and holds_input(one, path)) for one in sources):
                 raise InputError(f"{path} is an input of this command and would be replaced; choose another --out-dir")
             folder = next(parent for parent in path.absolute().parents if os.path.lexists(parent))
             if not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):

@@ -18,10 +18,10 @@ from sdimpute.census import Census
 from sdimpute.clustering import cluster_cells
 from sdimpute.components import principal_components
 from sdimpute.depth import is_shallow
-from sdimpute.dropout import DropoutModel, fit_dropout_model, mostly_zero
+from sdimpute.dropout import fit_dropout_model, mostly_zero
 from sdimpute.entries import select_columns
 from sdimpute.filling import Filler
-from sdimpute.genes import GeneStatistics, gene_statistics, sampling_zero_chance
+from sdimpute.genes import gene_statistics, sampling_zero_chance
 from sdimpute.limits import check_blocks
 from sdimpute.settings import Settings
 
@@ -43,7 +43,7 @@ class SampleImputation:
 
     def __init__(self, census: Census, labels: pd.Categorical | None, settings: Settings, details: bool) -> None:
         self._census, self._settings, self._details = census, settings, details
-        self.notes: list[str] = []
+        self.notes: list[tuple[int, str]] = []
         has_counts = census.detected_genes > 0
         self._note_unchanged(~has_counts, "without any counts")
         if not has_counts.any():
@@ -60,7 +60,7 @@ class SampleImputation:
             codes = cluster_cells(census, self._components, settings)
             names = pd.Index([str(number + 1) for number in range(codes.max() + 1)], dtype=object)
             if len(names) < (lowest := settings.k or settings.k_range[0]):
-                self.notes.append(f"K is {len(names)}: there are too few different cells for {lowest}")
+                self.notes.append((logging.INFO, f"K is {len(names)}: there are too few different cells for {lowest}"))
         else:
             codes, names = np.where(has_counts, labels.codes, -1), labels.categories
             self._note_unchanged(has_counts & (codes < 0), "without a label")
@@ -78,23 +78,31 @@ class SampleImputation:
             yield from self._impute_block(name, np.flatnonzero(self.blocks.codes == code))
         if lacking := np.count_nonzero(self._lacks_donors):
             fate = "kept their values" if self._settings.variant.donors_from_block else "were set to 0"
-            self.notes.append(f"Genes without a donor in some block {fate} there: {lacking:,}")
+            self.notes.append((logging.INFO, f"Genes without a donor in some block {fate} there: {lacking:,}"))
 
     def record(self, counts: Counts, folder: Path | None) -> Record:
-        uns = {"params": self._settings.record(), "k": len(self.blocks.categories), "notes": self.notes}
-        return Record(uns, obs={"block": self.blocks})
+        uns = {"params": self._settings.record(), "k": len(self.blocks.categories)}
+        return Record(uns, obs={"block": self.blocks}, notes=self.notes)
 
     def _impute_block(self, name: str, members: np.ndarray) -> Pieces:
         census, settings = self._census, self._settings
         if len(members) < (smallest := settings.variant.smallest_block):
-            self.notes.append(f"Left block {name} unchanged: it has fewer than {smallest} cells")
-            return self._results(members)
+            return self._unchanged(name, members, f"it has fewer than {smallest} cells")
 
         # 3. Give each entry a dropout index, from the statistics of the block's genes.
         statistics = gene_statistics(census, members)
-        model = self._dropout_model(name, statistics)
-        if model is None:
-            return self._results(members)
+        threshold, safeguarded = settings.threshold, settings.variant.safeguarded
+        outcome = mostly_zero(statistics, threshold)
+        # Where the regression says nothing about dropouts, the R package carries on regardless.
+        if safeguarded and (outcome.all() or not outcome.any()):
+            sign = f"{'every' if outcome.all() else 'no'} gene is 0 in over {threshold:.0%} of its cells"
+            return self._unchanged(name, members, f"{sign}, so the regression has one class")
+        model = fit_dropout_model(statistics, threshold, settings.variant)
+        if safeguarded and model.slope >= 0:  # high values would be the suspects, and be replaced by zeros
+            return self._unchanged(name, members, "its zeros do not grow rarer with expression")
+        if safeguarded and statistics.mean[outcome].max() < statistics.mean[~outcome].min():
+            spared = f"values above {-model.intercept / model.slope:.3g} were left unchanged"
+            self.notes.append((logging.INFO, f"The regression of block {name} separates its genes perfectly; {spared}"))
 
         # 4. Replace each entry whose index is high by a kernel-weighted mean of those whose index is low.
         zero_chance = sampling_zero_chance(statistics, is_shallow(census, settings))
@@ -105,28 +113,9 @@ class SampleImputation:
         self._lacks_donors = self._lacks_donors | filler.has_no_donor
         return self._results(members, filler)
 
-    def _dropout_model(self, name: str, statistics: GeneStatistics) -> DropoutModel | None:
-        """None where the regression says nothing about dropouts; the R package carries on regardless."""
-        variant, threshold = self._settings.variant, self._settings.threshold
-        if not variant.safeguarded:
-            return fit_dropout_model(statistics, threshold, variant)
-        outcome = mostly_zero(statistics, threshold)
-        if outcome.all() or not outcome.any():
-            self.notes.append(
-                f"Left block {name} unchanged: {'every' if outcome.all() else 'no'} gene is 0 in over "
-                f"{threshold:.0%} of its cells, so the regression has one class"
-            )
-            return None
-        model = fit_dropout_model(statistics, threshold, variant)
-        if model.slope >= 0:  # high values would be the suspects, and be replaced by zeros
-            self.notes.append(f"Left block {name} unchanged: its zeros do not grow rarer with expression")
-            return None
-        if statistics.mean[outcome].max() < statistics.mean[~outcome].min():
-            self.notes.append(
-                f"The regression of block {name} separates its genes perfectly; "
-                f"values above {-model.intercept / model.slope:.3g} were left unchanged"
-            )
-        return model
+    def _unchanged(self, name: str, members: np.ndarray, reason: str) -> Pieces:
+        self.notes.append((logging.WARNING, f"Left block {name} unchanged: {reason}"))
+        return self._results(members)
 
     def _results(self, members: np.ndarray, filler: Filler | None = None) -> Pieces:
         """These cells filled, or as they are without a `filler`."""
@@ -150,4 +139,6 @@ class SampleImputation:
     def _note_unchanged(self, is_odd: np.ndarray, oddity: str) -> None:
         if is_odd.any():
             first = self._census.counts.cells.names[is_odd.argmax()]
-            self.notes.append(f"Left cells {oddity} unchanged: {is_odd.sum():,}, the first {first!r}")
+            self.notes.append(
+                (logging.WARNING, f"Left cells {oddity} unchanged: {is_odd.sum():,}, the first {first!r}")
+            )

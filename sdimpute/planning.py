@@ -82,7 +82,6 @@ def _merge(records: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
         "params": next(iter(records.values()))["params"],
         "samples": list(records),
         "k": [record["k"] for record in records.values()],
-        "notes": [f"Sample {name}: {note}" for name, record in records.items() for note in record["notes"]],
     }
 
 

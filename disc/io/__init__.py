@@ -7,21 +7,20 @@ from disc.io.counts import Counts
 from disc.io.errors import InputError
 from disc.io.opening import open_counts, using_counts
 from disc.io.paths import user_path
-from disc.io.results import FileResult, MemoryResult, ResultSink, check_destination
-from disc.io.writers.loom import LoomWriter
+from disc.io.results import FileResult, MemoryResult, ResultSink
+from disc.io.writers.loom import loom_writer
 
 __all__ = [
     "Block",
     "Counts",
     "FileResult",
     "InputError",
-    "LoomWriter",
     "MemoryResult",
     "ResultSink",
     "atomic_path",
     "carried_bytes",
-    "check_destination",
     "in_input_order",
+    "loom_writer",
     "open_counts",
     "user_path",
     "using_counts",

@@ -58,8 +58,9 @@ class RangeReader:
 class CountsInPlace(Counts):
     """Made by :func:`open_in_place`. Reading goes to the input, and is slower than from a cache."""
 
-    def __init__(self, source: Source, check: ValueCheck, genes: "_InputStore", others: "_InputStore") -> None:
-        self.reader, self.other_reader = genes.reader, others.reader
+    def __init__(self, source: Source, check: ValueCheck, stores: list["_InputStore"], run: RunTasks) -> None:
+        genes, others = stores
+        self.reader, self.other_reader, self.run = genes.reader, others.reader, run
         places = np.r_[self.reader.columns, self.other_reader.columns]
         super().__init__(genes, *counts_parts(source, places, check, others if others.shape[1] else None))
 
@@ -74,16 +75,17 @@ def open_in_place(dataset: str | os.PathLike[str], run: RunTasks, **options: Any
             reader = _reader_of(path, source, np.r_[genes, others])
         check, moments = ValueCheck(), np.zeros((2, len(genes)))
         stores = [_InputStore(replace(reader, columns=columns)) for columns in (genes, others)]
-        for (start, _), survey in run("Checking", partial(_survey, reader, len(genes)), parts(0, reader.shape[0])):
-            check.merge(survey.check)
-            moments += survey.moments
-            for store, dtype, entries in zip(stores, survey.dtypes, survey.entries, strict=True):
+        survey = partial(_survey, reader, len(genes))
+        for (start, _), (own_check, own_moments, sizes) in run("Checking", survey, parts(0, reader.shape[0])):
+            check.merge(own_check)
+            moments += own_moments
+            for store, (dtype, entries) in zip(stores, sizes, strict=True):
                 store.note(start, dtype, entries)
         for store in stores:
             np.cumsum(store.offsets, out=store.offsets)
         with naming_failures(dataset):
             check.refuse_faults(source, genes)
-            counts = CountsInPlace(source, check, *stores)
+            counts = CountsInPlace(source, check, stores, run)
             check.refuse_unfit(source, counts, reading, moments)
     return counts
 
@@ -107,21 +109,13 @@ def _reader_of(path: Path, source: Source, columns: np.ndarray) -> RangeReader:
     return RangeReader(path, stored.name, source.cells_in_rows, source.matrix.shape, columns)
 
 
-@dataclass(frozen=True)
-class _Survey:
-    check: ValueCheck
-    moments: np.ndarray
-    dtypes: list[np.dtype]  # of the genes, and of the other features
-    entries: list[np.ndarray]  # likewise, each (cells,): the values that are not zero
-
-
-def _survey(reader: RangeReader, n_genes: int, start: int, stop: int) -> _Survey:
+def _survey(reader: RangeReader, n_genes: int, start: int, stop: int) -> tuple[ValueCheck, np.ndarray, list[tuple]]:
+    """Last come, for the genes and for the other features, the type and each cell's values that are not zero."""
     rows, check = reader.rows(start, stop), ValueCheck()
     genes, others = take_columns(rows, np.arange(n_genes)), rows[:, n_genes:]
     check.add(genes, start)
-    dtypes = [narrowed(part.data).dtype for part in (genes, others)]
-    moments = gene_moments(genes[:0] if check.faults else genes)
-    return _Survey(check, moments, dtypes, [np.diff(part.indptr) for part in (genes, others)])
+    sizes = [(narrowed(part.data).dtype, np.diff(part.indptr)) for part in (genes, others)]
+    return check, gene_moments(genes[:0] if check.faults else genes), sizes
 
 
 class _InputStore(Store):

@@ -1,9 +1,9 @@
 """Where an imputer's blocks go: into a file, or back to the caller."""
 
-import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
-from contextlib import ExitStack
+from collections.abc import Container, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,7 +19,7 @@ from disc.io.errors import InputError
 from disc.io.own_fields import OwnFields
 from disc.io.readers.frames import is_table
 from disc.io.readers.memory import is_anndata, path_of
-from disc.io.writers.annotated import H5adFile, ZarrFolder
+from disc.io.writers.annotated import AnnDataFile
 from disc.io.writers.base import Writer
 from disc.io.writers.loom import LoomFile
 from disc.io.writers.table import CsvFile
@@ -27,24 +27,10 @@ from disc.io.writers.table import CsvFile
 FORMATS = ("loom", "h5ad", "zarr", "csv")
 
 
-def check_key(key: Any) -> None:
-    if not (isinstance(key, str) and key):
-        raise InputError(f"key_added= must be a name, not {key!r}")
-
-
-def check_destination(
-    data: Any, layer: str | None, key: Any, options: Mapping[str, bool], more_layers: Iterable[str] = ()
-) -> None:
-    """Refuse a call in Python that could not store its result under ``key``, or would lose the input by it.
-
-    ``options`` says which of the keywords that only an AnnData can take were given.
-    """
-    check_key(key)
-    if not is_anndata(data):
-        for name in filter(options.get, options):
-            raise InputError(f"{name}= needs an AnnData to store into; pass anndata.AnnData(data)")
-    elif layer in (key, *more_layers):
-        raise InputError(f"the result would replace the input layer {layer!r}; choose another key_added=")
+def format_of(path: Path) -> str:
+    if (kind := path.suffix.lower().removeprefix(".")) not in FORMATS:
+        raise InputError(f"cannot write {path}: the name must end in one of {', '.join(FORMATS)}")
+    return kind
 
 
 def kept_parts(block: Block, genes: np.ndarray | None) -> dict[Part, np.ndarray]:
@@ -55,30 +41,31 @@ def kept_parts(block: Block, genes: np.ndarray | None) -> dict[Part, np.ndarray]
     return {part: rows if genes is None or part[0] == "obsm" else rows[:, genes] for part, rows in parts}
 
 
+@dataclass(eq=False)
 class ResultSink(ABC):
-    """Takes the result of imputing ``counts``, to be kept under ``key``.
+    """Takes the result of imputing ``counts``, to be kept under ``key`` in ``target``."""
 
-    ``genes`` chooses columns among ``counts.feature_names``; the attribute ``genes`` has those that the method must
-    give. ``fields`` are as in `OwnFields`: what an earlier run left under them does not stay beside this result.
-    """
+    target: Any
+    counts: Counts
+    key: str
+    genes: np.ndarray | None = None  # chooses columns among `counts.feature_names`
+    fields: Container[str] = ()  # as in `OwnFields`: what an earlier run left under them does not stay
 
-    def __init__(self, counts: Counts, key: str, genes: np.ndarray | None, fields: Iterable[str] = ()) -> None:
-        self.counts, self.key = counts, key
-        self._columns, self._own = Columns.of(counts, genes), OwnFields(key, tuple(fields))
-        self.genes = self._columns.genes
-        self._names = counts.feature_names[self._columns.features]
+    def __post_init__(self) -> None:
+        self._columns, self._own = Columns.of(self.counts, self.genes), OwnFields(self.key, self.fields)
+        self._names = self.counts.feature_names[self._columns.features]
         self._cells = 0
         self._obs: dict[str, Any] = {}
         self._var: dict[str, Any] = {}
         self._uns: dict[str, Any] = {}
 
     def append(self, block: Block, *, selected: bool = False) -> None:
-        """Add the next cells, in the input's order: with all genes, or if ``selected`` with only ``genes``."""
-        cells, width = self.counts.shape
-        width = len(self.genes) if selected and self.genes is not None else width
+        """Add the next cells, in the input's order: with all genes, unless `kept_parts` has ``selected`` them."""
+        (cells, width), genes = self.counts.shape, self._columns.genes
+        width = len(genes) if selected and genes is not None else width
         if block.values.shape[1:] != (width,) or self._cells + len(block.values) > cells:
             raise ValueError(f"a block of shape {block.values.shape} does not fit after cell {self._cells}")
-        of_genes = kept_parts(block, None if selected else self.genes)
+        of_genes = block.parts() if selected else kept_parts(block, genes)
         for parts in self._columns.widened(of_genes, self._cells, self.counts.other_rows):
             self._store(parts)
             self._cells += len(parts[VALUES])
@@ -95,14 +82,21 @@ class ResultSink(ABC):
                 kept[name] = values.array if isinstance(values, pd.Series) else values
         self._uns.update(uns or {})
 
-    def _var_columns(self, features: np.ndarray) -> dict[str, Any]:
-        """The new columns for these features. Those that are no genes, and -1, are False or missing."""
+    def _renew(self, obs: pd.DataFrame, var: pd.DataFrame, features: np.ndarray) -> None:
+        """Replace an earlier run's columns by the new ones, in place, since `assign` would copy every column.
+
+        ``features`` are the rows of ``var``. Those that are no genes, and -1, get False or a missing value.
+        """
+        for slot, table in (("obs", obs), ("var", var)):
+            for name in list(table.keys()):
+                if self._own.holds(slot, name):
+                    del table[name]
+        for name, values in self._obs.items():
+            obs[name] = values
         genes = np.where(features < self.counts.shape[1], features, -1)
-        columns = {name: pd.Series(values) for name, values in self._var.items()}
-        return {
-            name: column.reindex(genes, fill_value=False if column.dtype == bool else np.nan).array
-            for name, column in columns.items()
-        }
+        for name, values in self._var.items():
+            column = pd.Series(values)
+            var[name] = column.reindex(genes, fill_value=False if column.dtype == bool else np.nan).array
 
     @abstractmethod
     def _store(self, parts: dict[Part, np.ndarray]) -> None: ...
@@ -114,29 +108,28 @@ class FileResult(ResultSink):
     Entering it copies what the result takes over from the input.
     """
 
-    def __init__(
-        self,
-        path: str | os.PathLike[str],
-        counts: Counts,
-        key: str,
-        genes: np.ndarray | None = None,
-        fields: Iterable[str] = (),
-    ) -> None:
-        super().__init__(counts, key, genes, fields)
-        self.path = Path(path)
-        self._format = self.path.suffix.lower().removeprefix(".")
-        if self._format not in FORMATS:
-            raise InputError(f"cannot write {self.path}: the name must end in one of {', '.join(FORMATS)}")
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.path = Path(self.target)
+        self._format = format_of(self.path)
 
     def __enter__(self) -> Self:
-        with ExitStack() as stack:
-            self._writer = self._open(stack.enter_context(atomic_path(self.path)), stack)
-            stack.push(self._finish)
-            self._stack = stack.pop_all()
-        return self
+        self._context = self._writing()
+        return self._context.__enter__()
 
     def __exit__(self, *failure: Any) -> None:
-        self._stack.__exit__(*failure)
+        self._context.__exit__(*failure)
+
+    @contextmanager
+    def _writing(self) -> Iterator[Self]:
+        with atomic_path(self.path) as draft, ExitStack() as stack:
+            self._writer = self._open(draft, stack)
+            yield self
+            features = self._columns.features
+            cells = Axis(self.counts.cells.names, self.counts.cells.annotations)
+            genes = Axis.of(self.counts.features.var.iloc[features])
+            self._renew(cells.annotations, genes.annotations, features)
+            self._writer.finish(cells, genes, {self.key: self._uns})
 
     def _open(self, draft: Path, stack: ExitStack) -> Writer:
         counts = self.counts
@@ -144,40 +137,22 @@ class FileResult(ResultSink):
             return LoomFile(draft, counts.shape[0], stack)
         if self._format == "csv":
             return CsvFile(draft, counts.cells.names, self._names, counts.table_of_cells, stack)
-        return (H5adFile if self._format == "h5ad" else ZarrFolder)(draft, counts, self._columns, self._own, stack)
+        return AnnDataFile(draft, counts, self._columns, self._own, stack)
 
     def _store(self, parts: dict[Part, np.ndarray]) -> None:
         self._writer.append(parts)
 
-    def _finish(self, failure: type[BaseException] | None, *_: object) -> None:
-        if failure is None:
-            features = self._columns.features
-            cells = Axis(self.counts.cells.names, self.counts.cells.annotations)
-            genes = Axis.of(self.counts.features.var.iloc[features])
-            for slot, axis, columns in (("obs", cells, self._obs), ("var", genes, self._var_columns(features))):
-                for name in [name for name in axis.annotations if self._own.holds(slot, name)]:
-                    del axis.annotations[name]
-                for name, values in columns.items():  # `assign` would copy every column
-                    axis.annotations[name] = values
-            self._writer.finish(cells, genes, {self.key: self._uns})
 
-
+@dataclass(eq=False)
 class MemoryResult(ResultSink):
-    """A result for the Python interface. ``data`` is untouched until `deliver`."""
+    """A result for the Python interface. ``target`` is the caller's data, and is untouched until :meth:`deliver`."""
 
-    def __init__(
-        self,
-        data: Any,
-        counts: Counts,
-        key: str,
-        genes: np.ndarray | None = None,
-        copy: bool = False,
-        fields: Iterable[str] = (),
-    ) -> None:
-        super().__init__(counts, key, genes, fields)
-        self._data, self._copy = data, copy
+    copy: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self._arrays: dict[Part, np.ndarray] = {}
-        if is_anndata(data) and data.isbacked and data.is_view and not copy:
+        if is_anndata(data := self.target) and data.isbacked and data.is_view and not self.copy:
             raise InputError("a view of a backed AnnData cannot be annotated in place; pass copy=True")
 
     def _store(self, parts: dict[Part, np.ndarray]) -> None:
@@ -193,14 +168,14 @@ class MemoryResult(ResultSink):
         """
         if self._cells != self.counts.shape[0]:
             raise ValueError(f"the result does not hold all {self.counts.shape[0]:,} cells")
-        data, values = self._data, self._arrays[VALUES]
+        data, values = self.target, self._arrays[VALUES]
         if is_anndata(data):
-            if self._copy:
+            if self.copy:
                 data = data.to_memory(copy=True) if data.isbacked else data.copy()
             elif data.is_view:
                 data.uns = data.uns  # setting a whole field ends the view, without the warning of setting an entry
             self._annotate_anndata(data)
-            return data if self._copy else None
+            return data if self.copy else None
         if isinstance(data, pd.DataFrame):
             return pd.DataFrame(
                 values, data.index, data.columns[self.counts.features.places[self._columns.features]], copy=False
@@ -210,7 +185,7 @@ class MemoryResult(ResultSink):
         return values
 
     def _annotate_anndata(self, data: Any) -> None:
-        for slot in ("layers", "obsm", "obs", "var"):
+        for slot in ("layers", "obsm"):
             entries = getattr(data, slot)
             for name in list(entries.keys()):
                 if self._own.holds(slot, name, slot == "obsm" and is_table(entries[name]), data.uns):
@@ -231,7 +206,5 @@ class MemoryResult(ResultSink):
             order = (
                 pd.Series(order, var.index)[~var.index.duplicated()].reindex(data.var_names, fill_value=-1).to_numpy()
             )
-        for table, columns in ((data.obs, self._obs), (data.var, self._var_columns(order))):
-            for name, values in columns.items():
-                table[name] = values
+        self._renew(data.obs, data.var, order)
         data.uns[self.key] = self._uns

@@ -4,7 +4,6 @@ Each chunk belongs to one task, which writes it whole. So tasks need no locks, a
 again.
 """
 
-import os
 import threading
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -22,9 +21,8 @@ from disc.io.counts import Counts
 from disc.io.errors import InputError
 from disc.io.in_place import CountsInPlace, RangeReader, RunTasks, parts, require_visible
 from disc.io.limits import block_cells
-from disc.io.own_fields import OwnFields
 from disc.io.results import FileResult, kept_parts
-from disc.io.writers.annotated import ZarrFolder
+from disc.io.writers.annotated import AnnDataFile
 from disc.io.writers.base import RowBuffer, Writer
 from disc.io.writers.elements import create_sparse
 
@@ -34,30 +32,21 @@ _ZARR_SETTINGS = threading.Lock()  # they belong to the whole process
 class SharedResult(FileResult):
     """Entering it has the counts copied to ``X``. Tasks then write the cells, in place of :meth:`append`."""
 
-    def __init__(
-        self,
-        path: str | os.PathLike[str],
-        counts: CountsInPlace,
-        key: str,
-        genes: np.ndarray | None,
-        run: RunTasks,
-        fields: Iterable[str] = (),
-    ) -> None:
-        super().__init__(path, counts, key, genes, fields)
-        self._run, self._others = run, counts.other_reader
+    counts: CountsInPlace
 
     def _open(self, draft: Path, stack: ExitStack) -> Writer:
         self.scratch = draft.parent  # a folder that the tasks can see, and that goes with the draft
-        self._zarr = _SharedZarr(draft, self.counts, self._columns, self._own, stack, self._run)
+        self._zarr = _SharedZarr(draft, self.counts, self._columns, self._own, stack)
         return self._zarr
 
     def part_writer(self, like: Block) -> "PartWriter":
         """Make room for all cells, in arrays of the types and widths of those in ``like``."""
-        arrays = next(self._columns.widened(kept_parts(like, self.genes), 0, self._others.rows))
+        others = self.counts.other_reader
+        arrays = next(self._columns.widened(kept_parts(like, self._columns.genes), 0, others.rows))
         for part, rows in arrays.items():
             self._zarr.create(part, rows)
         places = {part: self._zarr.place_of(part) for part in arrays}
-        return PartWriter(self._zarr.path, places, self._columns, self._others)
+        return PartWriter(self._zarr.path, places, self._columns, others)
 
 
 @dataclass(frozen=True)
@@ -89,13 +78,7 @@ class PartWriter:
         array[start + offset : start + offset + len(rows)] = rows
 
 
-class _SharedZarr(ZarrFolder):
-    def __init__(
-        self, path: Path, counts: Counts, columns: Columns, own: OwnFields, stack: ExitStack, run: RunTasks
-    ) -> None:
-        self._run = run
-        super().__init__(path, counts, columns, own, stack)
-
+class _SharedZarr(AnnDataFile):
     def finish(self, cells: Axis, genes: Axis, uns: dict[str, Any]) -> None:
         for leftover in list(self.path.rglob("*.partial")):  # Zarr's draft of a chunk, from a killed process
             leftover.unlink()
@@ -108,7 +91,7 @@ class _SharedZarr(ZarrFolder):
     def _write_counts(self, counts: Counts, columns: Columns) -> None:
         assert isinstance(counts, CountsInPlace)
         reader = replace(counts.reader, columns=counts.features.places[columns.features], dtype=columns.dtype(counts))
-        offsets = counts.offsets if is_every(columns.features, counts.shape[1]) else self._offsets_of(reader)
+        offsets = counts.offsets if is_every(columns.features, counts.shape[1]) else _offsets_of(reader, counts.run)
         total = int(offsets[-1])
         data, _, indptr = create_sparse(self._root, "X", (self.cells, len(columns)), total, reader.dtype)
         indptr[:] = offsets
@@ -120,14 +103,14 @@ class _SharedZarr(ZarrFolder):
             last = min(first + step, total)
             start, stop = int(offsets.searchsorted(first, "right")) - 1, int(offsets.searchsorted(last))
             tasks.append((start, stop, int(offsets[start]), int(offsets[stop]), first, last))
-        list(self._run("Copying the counts", partial(_copy_entries, reader, self.path), tasks))
+        list(counts.run("Copying the counts", partial(_copy_entries, reader, self.path), tasks))
 
-    def _offsets_of(self, reader: RangeReader) -> np.ndarray:
-        offsets = np.zeros(self.cells + 1, np.int64)
-        count = partial(_count_entries, reader)
-        for (start, stop), entries in self._run("Finding the genes", count, parts(0, self.cells)):
-            offsets[start + 1 : stop + 1] = entries
-        return np.cumsum(offsets, out=offsets)
+
+def _offsets_of(reader: RangeReader, run: RunTasks) -> np.ndarray:
+    offsets = np.zeros(reader.shape[0] + 1, np.int64)
+    for (start, stop), entries in run("Finding the genes", partial(_count_entries, reader), parts(0, reader.shape[0])):
+        offsets[start + 1 : stop + 1] = entries
+    return np.cumsum(offsets, out=offsets)
 
 
 def _count_entries(reader: RangeReader, start: int, stop: int) -> np.ndarray:

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from disc.io import InputError, MemoryResult, check_destination, user_path, using_counts
+from disc.io import InputError, MemoryResult, user_path, using_counts
 from disc.io.in_place import open_in_place
-from disc.io.results import FORMATS, check_key
+from disc.io.readers.memory import is_anndata
+from disc.io.results import format_of
 from disc.run.cluster import connect, run_tasks
 from disc.run.command import run_command
 from disc.run.imputation import Imputation
@@ -21,7 +22,7 @@ from disc.run.options import Fitting, Options, reading_options
 from disc.run.output import claim_output, holds_input, result_path
 from disc.run.progress_bar import duration
 from disc.run.seam import FEATURES, Method
-from disc.run.streaming import impute_sample
+from disc.run.streaming import blocks_of, impute_sample
 
 
 class NotFittedError(RuntimeError):
@@ -31,13 +32,13 @@ class NotFittedError(RuntimeError):
 def impute(method: Method, data: Any, options: Options) -> Any:
     """Annotate an AnnData, return the values, or write ``options.output`` and return its path."""
     key = method.key if options.key_added is None else options.key_added
-    check_key(key)
+    if not (isinstance(key, str) and key):
+        raise InputError(f"key_added= must be a name, not {key!r}")
     _check_options(method, data, options, path := None if options.output is None else user_path(options.output))
     if path is None:
-        given = {"details": bool(method.layers), "key_added": key != method.key, "copy": options.copy}
-        check_destination(data, options.layer, key, given, [f"{key}_{name}" for name in method.fields])
+        _check_in_memory(method, data, options, key)
         with _planned(method, data, options) as imputation:
-            result = MemoryResult(data, imputation.counts, key, imputation.columns, options.copy, imputation.fields)
+            result = MemoryResult(data, imputation.counts, key, imputation.columns, imputation.fields, options.copy)
             imputation.begin()
             imputation.fill(result)
             return result.deliver()
@@ -63,8 +64,8 @@ def embed(method: Method, call: Fitting) -> Any:
     """The features alone: a DataFrame for a DataFrame, else an array."""
     with _planned(method, data := call.data, _options_of(call)) as imputation:
         ((sample, plan),) = imputation.plans.items()
-        blocks = impute_sample(plan, sample, imputation.counts, np.arange(0), None)
-        features = np.concatenate([block.obsm[FEATURES] for _, block in blocks])
+        stream = impute_sample(plan, sample, imputation.counts, np.arange(0), None)
+        features = np.concatenate([block.obsm[FEATURES] for _, block in blocks_of(stream, [])])
     return pd.DataFrame(features, data.index).add_prefix("feature_") if isinstance(data, pd.DataFrame) else features
 
 
@@ -130,8 +131,17 @@ def _check_options(method: Method, data: Any, options: Options, path: Path | Non
         raise InputError("client= and overwrite= need a file to write, as in output='imputed.zarr'")
 
 
+def _check_in_memory(method: Method, data: Any, options: Options, key: str) -> None:
+    """Refuse a call that could not store its result under ``key``, or would lose the input by it."""
+    if not is_anndata(data):
+        given = {"details": bool(method.layers), "key_added": key != method.key, "copy": options.copy}
+        for name in filter(given.get, given):
+            raise InputError(f"{name}= needs an AnnData to store into; pass anndata.AnnData(data)")
+    elif options.layer in (key, *(f"{key}_{name}" for name in method.fields)):
+        raise InputError(f"the result would replace the input layer {options.layer!r}; choose another key_added=")
+
+
 def _check_result(method: Method, options: Options, path: Path | None) -> None:
-    kind = path and path.suffix.lower().removeprefix(".")
     if options.allow_mismatch and not method.is_saved:
         raise InputError("--allow-mismatch (allow_mismatch= in Python) only serves to apply a saved model")
     if options.client is not None and options.batch_key is None and not method.by_range:
@@ -139,14 +149,12 @@ def _check_result(method: Method, options: Options, path: Path | None) -> None:
             "without --batch-key to name samples for the workers, --scheduler (client= in Python) only applies a "
             "saved model: training runs on one machine"
         )
-    if _is_by_range(method, options) and kind != "zarr":
+    if _is_by_range(method, options) and not (path and path.suffix.lower() == ".zarr"):
         raise InputError(
             "the workers write a Zarr store, as only Zarr can be shared: pass --format zarr "
             "(output='imputed.zarr' in Python)"
         )
-    if path and kind not in FORMATS:
-        raise InputError(f"cannot write {path}: the name must end in one of {', '.join(FORMATS)}")
-    if method.layers and kind == "csv":
+    if path and format_of(path) == "csv" and method.layers:
         raise InputError("--details (details= in Python) needs a format with layers; choose h5ad, loom or zarr")
 
 

@@ -4,7 +4,6 @@ import argparse
 import logging
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from logging.handlers import MemoryHandler
@@ -14,7 +13,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from disc.io import Counts, InputError, atomic_path, user_path
-from disc.io.atomic import UNFINISHED, remove_unfinished
+from disc.io.atomic import private_folder, remove_unfinished
 from disc.io.readers.memory import path_of
 from disc.io.results import FORMATS
 from disc.run.ledger import Ledger
@@ -95,11 +94,10 @@ class OutputFolder:
         self._ledger.record(self._log, grows=True)
         with private_folder(self._root / "result") as draft:
             yield draft
-            result = draft / "result" / result_path(self._args).name
-            side_files = [path for path in draft.rglob("[!.]*") if path.is_file() and not path.is_relative_to(result)]
-            written = {self._root / path.relative_to(draft): path for path in [*side_files, result]}
-            for target, path in written.items():  # the result comes last, so with it all is there
-                with atomic_path(target) as moved:
+            # The result comes last, so with it all is there. It was synced when it was written.
+            written = {self._root / path.relative_to(draft): path for path in reversed(self._found(draft))}
+            for target, path in written.items():
+                with atomic_path(target, is_synced=target == result_path(self._args)) as moved:
                     shutil.move(path, moved)
         folders = {self._root / sample / "models" for sample in samples}
         models = [path for path in self._found() if path.parent in folders or path == self._root / RUN_FILE]
@@ -116,18 +114,11 @@ class OutputFolder:
                 with suppress(OSError):  # unless it is empty now
                     os.removedirs(path.parent)
 
-    def _found(self) -> list[Path]:
-        return [path for name in self._names for path in self._root.glob(name)]
+    def _found(self, draft: Path | None = None) -> list[Path]:
+        return [path for name in self._names for path in (draft or self._root).glob(name)]
 
     def _is_input(self, path: Path) -> bool:
         return any(holds_input(path, given) for name, given in vars(self._args).items() if name != "out_dir")
-
-
-@contextmanager
-def private_folder(parent: Path) -> Iterator[Path]:
-    """The next run deletes it, if this one is killed."""
-    with tempfile.TemporaryDirectory(prefix=UNFINISHED, dir=parent.absolute(), ignore_cleanup_errors=True) as folder:
-        yield Path(folder)
 
 
 def holds_input(path: Path, given: object) -> bool:

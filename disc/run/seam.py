@@ -47,6 +47,7 @@ class Record:
     uns: dict[str, Any]
     obs: dict[str, pd.Categorical] = field(default_factory=dict)
     var: dict[str, np.ndarray] = field(default_factory=dict)  # of several samples, the greatest is kept
+    notes: list[tuple[int, str]] | None = None  # each with its level in the log; their text becomes `uns["notes"]`
 
 
 class Fitted(Protocol):

@@ -15,15 +15,15 @@ from typing import Any
 import numpy as np
 
 from disc.io import Block, Counts, atomic_path
+from disc.io.atomic import private_folder
 from disc.io.counts import Features
-from disc.io.in_place import CountsInPlace, RangeReader, RunTasks, parts, require_visible
+from disc.io.in_place import RangeReader, RunTasks, parts, require_visible
 from disc.io.shared_result import PartWriter, SharedResult
 from disc.io.store import RowStore
 from disc.run.mismatch import Probe, refuse_mismatch
-from disc.run.output import private_folder
 from disc.run.samples import Sample
 from disc.run.seam import Plan, Portable
-from disc.run.streaming import Blocks, Outcome, impute_sample, portable_pieces, under_key
+from disc.run.streaming import Stream, impute_sample, portable_pieces, under_key
 from disc.run.summary import Tally
 
 
@@ -34,10 +34,9 @@ def check_on_worker(run: RunTasks, near: Path, fitted: Portable, suspects: Itera
         list(run("Checking the model's fit", partial(_check, path), [(0,)]))
 
 
-def impute_ranges(
-    run: RunTasks, fitted: Portable, modelled: np.ndarray, counts: CountsInPlace, result: SharedResult
-) -> Tally:
+def impute_ranges(fitted: Portable, modelled: np.ndarray, result: SharedResult) -> Tally:
     """Each task reads its cells from the input, and writes its part of one Zarr store."""
+    counts, run = result.counts, result.counts.run
     _save(path := result.scratch / "fitted", [fitted])
     ((_, like),) = run("Loading the model", partial(_first_block, path, counts.reader), [(1,)])
     impute = partial(_impute_range, path, counts.reader, modelled, result.part_writer(under_key(like, result.key)))
@@ -54,14 +53,16 @@ def impute_samples(
     genes: np.ndarray | None,
     folder: Path | None,
     scratch: Path,
-) -> Iterator[Blocks]:
+) -> Stream:
     """Each task fits and imputes a sample. Gives the samples' blocks in turn, once all have finished."""
     for sample, plan in plans.items():
         with counts.sample(sample.cells) as own:
             header = plan, sample, own.cells, own.var, own.totals, own.has_gene_names
             _save(scratch / f"{sample.number}.in", chain([header], own.blocks()))
     list(run("Imputing samples", partial(_impute_sample, scratch, genes, folder), [(one.number,) for one in plans]))
-    return (_saved_blocks(scratch / f"{sample.number}.out") for sample in plans)
+    for path in (scratch / f"{sample.number}.out" for sample in plans):
+        yield from _load(path)
+        path.unlink()
 
 
 def _check(path: Path, _: int) -> None:
@@ -96,23 +97,11 @@ def _fitted(path: Path) -> Portable:
 
 def _impute_sample(scratch: Path, genes: np.ndarray | None, folder: Path | None, number: int) -> None:
     plan, sample, cells, var, totals, has_gene_names = next(saved := _load(scratch / f"{number}.in"))
-
-    def blocks_and_outcome(counts: Counts) -> Iterator[object]:
-        yield (yield from impute_sample(plan, sample, counts, genes, folder))
-
     with closing(RowStore(len(cells), len(var), scratch)) as store:
         for rows in saved:
             store.append(rows)
         counts = Counts(store, cells, Features(var, np.arange(len(var))), totals, has_gene_names)
-        _save(scratch / f"{number}.out", blocks_and_outcome(counts))
-
-
-def _saved_blocks(path: Path) -> Blocks:
-    with closing(_load(path)) as saved:
-        while not isinstance(item := next(saved), Outcome):
-            yield item
-    path.unlink()
-    return item
+        _save(scratch / f"{number}.out", impute_sample(plan, sample, counts, genes, folder))
 
 
 def _save(path: Path, items: Iterable[object]) -> None:

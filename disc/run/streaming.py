@@ -1,6 +1,6 @@
 """One sample from its plan to blocks of the result, on this machine or on a worker."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
@@ -23,10 +23,11 @@ class Outcome(NamedTuple):
     tally: Tally
 
 
-Blocks = Generator[tuple[np.ndarray, Block], None, Outcome]  # cells by their number in the input, and their result
+# Cells by their number in the input, with their result. After those of a sample comes its outcome.
+Stream = Iterator[tuple[np.ndarray, Block] | Outcome]
 
 
-def impute_sample(plan: Plan, sample: Sample, counts: Counts, genes: np.ndarray | None, folder: Path | None) -> Blocks:
+def impute_sample(plan: Plan, sample: Sample, counts: Counts, genes: np.ndarray | None, folder: Path | None) -> Stream:
     """`counts` are the sample's own, and `folder` takes the side files of the whole run."""
     fitted, tally = plan.fit(counts), Tally()
     if isinstance(fitted, Portable):
@@ -38,7 +39,16 @@ def impute_sample(plan: Plan, sample: Sample, counts: Counts, genes: np.ndarray 
             tally.add(before, block, modelled)
             yield cells if sample.cells is None else sample.cells[cells], Block.from_parts(kept_parts(block, cut))
             advance(len(cells))
-    return Outcome(fitted.record(counts, folder and folder / sample.folder), tally)
+    yield Outcome(fitted.record(counts, folder and folder / sample.folder), tally)
+
+
+def blocks_of(stream: Stream, outcomes: list[Outcome]) -> Iterator[tuple[np.ndarray, Block]]:
+    """The `outcomes` are set aside."""
+    for item in stream:
+        if isinstance(item, Outcome):
+            outcomes.append(item)
+        else:
+            yield item
 
 
 def portable_pieces(fitted: Portable, counts: Counts | sparse.csr_matrix, start: int, stop: int) -> Iterator[Piece]:

@@ -18,7 +18,7 @@ import numpy as np
 from scipy import sparse
 
 from disc.data.batches import ShuffledReader
-from disc.io import LoomWriter, open_counts
+from disc.io import loom_writer, open_counts
 from disc.model.planning import plan_training
 from disc.settings import Request
 from disc.train.forecast import median_seconds
@@ -102,9 +102,9 @@ def scan(bench: Bench) -> Iterator[Row]:
 
     for name in DATASETS:
         data, path = bench.read(name), bench.scratch / f"{name}.loom"
-        with open_counts(data) as counts, LoomWriter(path, data.var_names, data.obs_names) as loom:
+        with open_counts(data) as counts, loom_writer(path, data.var_names, data.obs_names) as append:
             for block in counts.blocks():
-                loom.append(block.toarray())
+                append(block.toarray())
         yield Row(
             name,
             "read, check and scan",

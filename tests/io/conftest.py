@@ -5,7 +5,6 @@ import importlib
 import pickle
 import pkgutil
 import warnings
-from functools import partial
 from pathlib import Path
 
 import anndata
@@ -134,7 +133,7 @@ def result_of(source, path, genes=None, shared=False, **options):
     """Write the result of `impute`, and read it back if it is an AnnData."""
     counts = open_in_place(source, run_here, **options) if shared else open_counts(source, **options)
     chosen = genes and counts.feature_names.get_indexer_for(genes)
-    kind = partial(SharedResult, run=run_here) if shared else FileResult
+    kind = SharedResult if shared else FileResult
     with kind(path, counts, "k", chosen, fields=["k_zero", "k_other", "obs/k_block"]) as sink:
         impute(sink)
     return {".h5ad": anndata.read_h5ad, ".zarr": anndata.read_zarr}.get(path.suffix, Path)(path)

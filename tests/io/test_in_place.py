@@ -83,7 +83,7 @@ def test_a_store_written_in_parts_equals_one_written_in_order(genes, save, frame
     counts = open_in_place(save.every["h5ad csr"](frame, tmp_path), save.run_here)
     with FileResult(tmp_path / "whole.zarr", counts, "k", genes) as result:
         result.append(doubled(counts.rows(0, CELLS)))
-    with SharedResult(tmp_path / "parts.zarr", counts, "k", genes, save.run_here) as result:
+    with SharedResult(tmp_path / "parts.zarr", counts, "k", genes) as result:
         writer = result.part_writer(doubled(counts.rows(0, 1)))
         for start, stop in reversed(parts(0, CELLS)):
             writer.write(start, stop, [doubled(counts.rows(start, stop))])
@@ -100,7 +100,7 @@ def test_a_late_task_does_not_bring_back_a_failed_runs_draft(save, frame, tmp_pa
     counts = open_in_place(path := save.h5ad(frame, tmp_path), save.run_here)
     with (
         pytest.raises(KeyboardInterrupt),
-        SharedResult(tmp_path / "out.zarr", counts, "k", None, save.run_here) as result,
+        SharedResult(tmp_path / "out.zarr", counts, "k", None) as result,
     ):
         writer = result.part_writer(doubled(counts.rows(0, 1)))
         raise KeyboardInterrupt

@@ -17,10 +17,10 @@ from disc.io import (
     Block,
     FileResult,
     InputError,
-    LoomWriter,
     MemoryResult,
     atomic_path,
     in_input_order,
+    loom_writer,
     open_counts,
 )
 
@@ -130,9 +130,9 @@ def test_csv_is_laid_out_like_its_table(frame, tmp_path, small_pieces):
 
 
 def test_loom_writer(frame, tmp_path, assert_holds):
-    with LoomWriter(tmp_path / "feature.loom", frame.columns, frame.index) as writer:
+    with loom_writer(tmp_path / "feature.loom", frame.columns, frame.index) as append:
         for rows in np.array_split(frame.to_numpy(), 4):
-            writer.append(rows)
+            append(rows)
         assert not (tmp_path / "feature.loom").exists()
     assert_holds(open_counts(tmp_path / "feature.loom"), frame)
 
@@ -201,7 +201,7 @@ def test_an_unknown_suffix_is_refused(frame):
 
 
 def deliver(data, genes=None, copy=False, **options):
-    return impute(MemoryResult(data, open_counts(data, **options), "k", genes, copy)).deliver()
+    return impute(MemoryResult(data, open_counts(data, **options), "k", genes, copy=copy)).deliver()
 
 
 def test_matrices_and_frames_come_back_alike(frame):

@@ -119,3 +119,12 @@ def test_one_huge_gene_derails_only_the_undamped_regression():
     for damped in (False, True):
         intercept, slope = fit_logistic(means, mostly_zero, damped=damped)
         assert np.array_equal(intercept + slope * means > 0, mostly_zero) == damped
+
+
+def test_a_notes_level_does_not_depend_on_the_name_of_its_sample(caplog):
+    counts = np.tile(np.arange(10.0), (8, 1))
+    with caplog.at_level("INFO", "sdimpute"):
+        sdimpute.impute(counts, k=2, batch_key=["Left lung"] * 6 + ["heart"] * 2)
+    levels = {record.message: record.levelname for record in caplog.records}
+    assert levels["Sample Left lung: K is 1: there are too few different cells for 2"] == "INFO"
+    assert levels["Sample heart: Left block 1 unchanged: it has fewer than 3 cells"] == "WARNING"

@@ -1,11 +1,11 @@
 """AnnData as h5ad or Zarr: the counts in ``X``, the result in a layer, and the input's other fields."""
 
-from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 from scipy import sparse
 
@@ -23,7 +23,7 @@ from disc.io.writers.elements import create_array, create_sparse, fill_sparse, m
 from disc.io.writers.hdf5 import create_dense, create_hdf5
 
 
-class _AnnDataFile(Writer):
+class AnnDataFile(Writer):
     def __init__(self, path: Path, counts: Counts, columns: Columns, own: OwnFields, stack: ExitStack) -> None:
         super().__init__(counts.shape[0], stack)
         self.path, self._key = path, own.key
@@ -36,12 +36,6 @@ class _AnnDataFile(Writer):
         if "raw" in self._root and not all(part in self._root["raw"] for part in ("X", "var")):
             del self._root["raw"]  # anndata would not read the file
 
-    @abstractmethod
-    def _create_root(self) -> Any: ...
-
-    @abstractmethod
-    def _create_dense(self, group: Any, name: str, first_rows: np.ndarray) -> WriteRows: ...
-
     def place_of(self, part: Part) -> str:
         kind, key = ("layers", self._key) if part == VALUES else part
         return f"{kind}/{safe_key(key)}"
@@ -50,7 +44,12 @@ class _AnnDataFile(Writer):
         kind, key = self.place_of(part).split("/")
         if key in (group := self._root[kind]):  # the input's
             del group[key]
-        write = self._create_dense(group, key, first_rows)
+        if isinstance(group, h5py.Group):
+            write = create_dense(group, key, self.cells, first_rows)
+        else:
+            width = first_rows.shape[1]
+            chunk = (min(self._chunk_cells(width), self.cells), width)
+            write = row_writer(create_array(group, key, (self.cells, width), first_rows.dtype, chunk))
         mark(group[key], "array", "0.2.0")
         return write
 
@@ -74,26 +73,13 @@ class _AnnDataFile(Writer):
             create_sparse(self._root, "X", (self.cells, len(columns)), entries, columns.dtype(counts)), blocks()
         )
 
-
-class H5adFile(_AnnDataFile):
     def _create_root(self) -> Any:
-        return self.stack.enter_context(create_hdf5(self.path))
-
-    def _create_dense(self, group: Any, name: str, first_rows: np.ndarray) -> WriteRows:
-        return create_dense(group, name, self.cells, first_rows)
-
-
-class ZarrFolder(_AnnDataFile):
-    def _create_root(self) -> Any:
+        if self.path.suffix.lower() == ".h5ad":
+            return self.stack.enter_context(create_hdf5(self.path))
         import zarr
 
         # Version 2 is the one that every release of anndata, and R, can read.
         return zarr.open_group(self.path, mode="w", zarr_format=2)
-
-    def _create_dense(self, group: Any, name: str, first_rows: np.ndarray) -> WriteRows:
-        width = first_rows.shape[1]
-        chunk = (min(self._chunk_cells(width), self.cells), width)
-        return row_writer(create_array(group, name, (self.cells, width), first_rows.dtype, chunk))
 
     def _chunk_cells(self, width: int) -> int:
         return block_cells(width)

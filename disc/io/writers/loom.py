@@ -2,12 +2,11 @@
 
 import html
 import json
-import os
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from itertools import islice
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import h5py
 import numpy as np
@@ -53,32 +52,20 @@ class LoomFile(Writer):
             self._root.attrs[key] = json.dumps(value, default=lambda item: np.asarray(item).tolist())
 
 
-class LoomWriter:
-    """Write a loom file from blocks of cells x rows. It appears on a clean exit, and not otherwise."""
+@contextmanager
+def loom_writer(path: Path, row_names: Iterable[str], cell_names: Iterable[str]) -> Iterator[Callable[..., None]]:
+    """Yield a function that appends blocks of cells x rows. The file appears on a clean exit, and not otherwise."""
+    cells, rows = Axis(Names(cell_names)), Axis(Names(row_names))
 
-    def __init__(self, path: str | os.PathLike[str], row_names: Iterable[str], cell_names: Iterable[str]) -> None:
-        self._path = path
-        self._cells, self._rows = Axis(Names(cell_names)), Axis(Names(row_names))
+    def append(values: np.ndarray) -> None:
+        if values.shape[1:] != (len(rows),):
+            raise ValueError(f"a block of shape {values.shape} does not have {len(rows)} columns")
+        file.append({VALUES: values})
 
-    def __enter__(self) -> Self:
-        with ExitStack() as stack:
-            self._file = LoomFile(stack.enter_context(atomic_path(self._path)), len(self._cells), stack)
-            stack.push(self._finish)
-            self._stack = stack.pop_all()
-        return self
-
-    def append(self, values: np.ndarray) -> None:
-        """Add the next cells, as cells x rows."""
-        if values.shape[1:] != (len(self._rows),):
-            raise ValueError(f"a block of shape {values.shape} does not have {len(self._rows)} columns")
-        self._file.append({VALUES: values})
-
-    def _finish(self, failure: type[BaseException] | None, *_: object) -> None:
-        if failure is None:
-            self._file.finish(self._cells, self._rows, {})
-
-    def __exit__(self, *failure: Any) -> None:
-        self._stack.__exit__(*failure)
+    with atomic_path(path) as draft, ExitStack() as stack:
+        file = LoomFile(draft, len(cells), stack)
+        yield append
+        file.finish(cells, rows, {})
 
 
 def _numeric(values: np.ndarray) -> np.ndarray:
