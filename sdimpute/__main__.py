@@ -1,5 +1,3 @@
-import sys
-
 from sdimpute.cli import main
 
-sys.exit(main())
+raise SystemExit(main())

@@ -1,31 +1,17 @@
 """The Python interface."""
 
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from disc.run import driver
-from disc.run.options import Options, takes
+from disc.run.options import Imputing, takes
 from sdimpute.planning import KEY, method_of
-from sdimpute.settings import NEIGHBORS, THRESHOLD
-from sdimpute.variants import REPAIRED
+from sdimpute.settings import Request, checked_settings
 
 
 @dataclass(frozen=True)
-class _Call(Options):
-    data: Any
-    k: int | None = None
-    labels: Any = None
-    neighbors: int = NEIGHBORS
-    threshold: float = THRESHOLD
-    variant: str = REPAIRED.name
-    normalize: bool = True
-    log: bool = True
-    seed: int = 0
-    _: KW_ONLY
-    criterion: str | None = None
-    k_range: tuple[int, int] | None = None
-    details: bool = False
-    key_added: str | None = KEY
+class _Call(Request, Imputing):
+    key_added: str | None = field(default=KEY, kw_only=True)
 
 
 @takes(_Call)
@@ -81,6 +67,5 @@ def impute(*arguments: Any, **keywords: Any) -> Any:
         If the input or a setting cannot be used.
     """
     call = _Call(*arguments, **keywords)
-    return driver.impute(
-        method_of(call), call.data, replace(call, allow_transformed=call.allow_transformed or not call.log)
-    )
+    method = method_of(checked_settings(call), call.labels, call.details)
+    return driver.impute(method, call.data, replace(call, allow_transformed=call.allow_transformed or not call.log))

@@ -7,15 +7,15 @@ from disc.run import driver
 from disc.run.command import Parser, add_common_arguments
 from disc.run.seam import Method
 from sdimpute.planning import method_of
-from sdimpute.settings import CRITERIA, NEIGHBORS, THRESHOLD
-from sdimpute.variants import REPAIRED, VARIANTS
+from sdimpute.settings import CRITERIA, Request, checked_settings
+from sdimpute.variants import VARIANTS
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    return driver.main(_parser(), _method, argv)
+    return driver.main(build_parser(), _method, argv)
 
 
-def _parser() -> Parser:
+def build_parser() -> Parser:
     parser = Parser(prog="sdimpute", description="Impute dropouts in single-cell RNA-seq data with SDImpute.")
     add_common_arguments(parser)
     add = parser.add_argument_group("blocks").add_argument
@@ -29,20 +29,20 @@ def _parser() -> Parser:
     add(
         "--variant",
         choices=list(VARIANTS),
-        default=REPAIRED.name,
+        default=Request.variant,
         help="r-package repeats the R package exactly, defects included (default: %(default)s)",
     )
     add(
         "--neighbors",
         type=int,
-        default=NEIGHBORS,
+        default=Request.neighbors,
         metavar="M",
         help="the kernel's width is the mean distance to this many cells (default: %(default)s)",
     )
     add(
         "--threshold",
         type=float,
-        default=THRESHOLD,
+        default=Request.threshold,
         metavar="T",
         help="entries with a higher dropout index are replaced (default: %(default)s)",
     )
@@ -52,4 +52,4 @@ def _parser() -> Parser:
 
 def _method(args: argparse.Namespace) -> Method:
     args.allow_transformed |= not args.log
-    return method_of(args)
+    return method_of(checked_settings(args), args.labels, args.details)

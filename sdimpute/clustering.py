@@ -3,7 +3,7 @@
 scikit-learn is imported where it is used: --help, refusals and runs with labels need not wait for it.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -93,13 +93,6 @@ def _without_lone_cells(fits: list[Any]) -> list[Any]:
     return [fit for fit in fits if np.bincount(fit.labels_).min() > 1] or fits
 
 
-def _best(fits: list[Any], points: np.ndarray, settings: Settings) -> Any:
-    if len(fits) == 1:
-        return fits[0]
-    quality = _criterion(points, settings)
-    return max(fits, key=lambda fit: quality(fit.labels_))
-
-
 def _bayesian_information(fit: Any) -> float:
     """Schwarz's criterion for round Gaussian blocks of one size; higher is better.
 
@@ -113,8 +106,10 @@ def _bayesian_information(fit: Any) -> float:
     return likelihood - len(sizes) * (dimensions + 1) / 2 * np.log(cells)
 
 
-def _criterion(points: np.ndarray, settings: Settings) -> Callable[[np.ndarray], float]:
-    """From one label a point to a score; higher is better."""
+def _best(fits: list[Any], points: np.ndarray, settings: Settings) -> Any:
+    """By the silhouette, or by Calinski and Harabasz."""
+    if len(fits) == 1:
+        return fits[0]
     from sklearn.metrics import calinski_harabasz_score, pairwise_distances, silhouette_score
 
     judged = np.arange(len(points))
@@ -134,4 +129,4 @@ def _criterion(points: np.ndarray, settings: Settings) -> Callable[[np.ndarray],
         among_counted = distances if counted.all() else distances[np.ix_(counted, counted)]
         return silhouette_score(among_counted, labels, metric="precomputed")
 
-    return quality
+    return max(fits, key=lambda fit: quality(fit.labels_))

@@ -1,6 +1,6 @@
 """The dropout index: which entries of a block are suspected of being dropouts."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_matrix
@@ -24,10 +24,6 @@ class DropoutModel:
     scaled_cv: np.ndarray  # (genes,)
     threshold: float
     overflow_gives_zero: bool  # as the R package has it, in place of the sigmoid's limit of 1
-
-    def for_genes(self, genes: np.ndarray) -> "DropoutModel":
-        """The same model for matrices that hold only these columns."""
-        return replace(self, scaled_cv=self.scaled_cv[genes])
 
     def index(self, rows: csr_matrix) -> np.ndarray:
         """The index of every entry: cells x genes."""

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -108,7 +109,7 @@ class SampleImputation:
         zero_chance = sampling_zero_chance(statistics, is_shallow(census, settings))
         zero_chance *= settings.variant.spares_sampling_zeros
         if self._genes is not None:
-            model, zero_chance = model.for_genes(self._genes), zero_chance[self._genes]
+            model, zero_chance = replace(model, scaled_cv=model.scaled_cv[self._genes]), zero_chance[self._genes]
         filler = Filler(census, self._components, members, self._genes, model, zero_chance, settings)
         self._lacks_donors = self._lacks_donors | filler.has_no_donor
         return self._results(members, filler)

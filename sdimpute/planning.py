@@ -19,7 +19,7 @@ from sdimpute.census import Census, tile_cells
 from sdimpute.components import SAMPLE_ENTRIES
 from sdimpute.limits import check_contents, check_exact_size
 from sdimpute.method import DETAILS, MOST_WORKERS, SampleImputation, result_dtype
-from sdimpute.settings import Settings, checked_settings
+from sdimpute.settings import Settings
 
 KEY = "sdimpute"
 
@@ -27,14 +27,7 @@ _BLOCKS_FILE, _SUMMARY_FILE = "result/blocks.csv", "result/summary.json"
 _TIMED_CELLS = 1_500
 
 
-def method_of(given: Any) -> Method:
-    """From a command's arguments or a call's, which have the same names."""
-    names = ("variant", "k", "k_range", "criterion", "neighbors", "threshold", "normalize", "log", "seed")
-    settings = checked_settings(labelled=given.labels is not None, **{name: getattr(given, name) for name in names})
-    return sdimpute_method(settings, given.labels, given.details)
-
-
-def sdimpute_method(settings: Settings, labels: Any = None, details: bool = False) -> Method:
+def method_of(settings: Settings, labels: Any = None, details: bool = False) -> Method:
     return Method(
         KEY,
         logging.getLogger("sdimpute"),

@@ -1,7 +1,8 @@
 """The settings of a run, checked before any input is read."""
 
 import logging
-from dataclasses import asdict, dataclass
+from argparse import Namespace
+from dataclasses import KW_ONLY, asdict, dataclass
 from numbers import Integral, Real
 from typing import Any
 
@@ -10,12 +11,28 @@ from sdimpute.variants import REPAIRED, VARIANTS, Variant
 
 logger = logging.getLogger("sdimpute")
 
-NEIGHBORS = 15
-THRESHOLD = 0.5
 CRITERIA = ("asw", "ch")
 AUTOMATIC = "auto"  # the criterion of a repaired run in which no option speaks of the blocks
 MAX_K = 1_000
 MAX_K_RANGE = 100
+
+
+@dataclass(frozen=True)
+class Request:
+    """The settings as the user gives them, with their defaults. A command's arguments have the same names."""
+
+    k: int | None = None
+    labels: Any = None
+    neighbors: int = 15
+    threshold: float = 0.5
+    variant: str = REPAIRED.name
+    normalize: bool = True
+    log: bool = True
+    seed: int = 0
+    _: KW_ONLY
+    criterion: str | None = None
+    k_range: tuple[int, int] | None = None
+    details: bool = False
 
 
 @dataclass(frozen=True)
@@ -47,20 +64,10 @@ class Settings:
         return record
 
 
-def checked_settings(
-    *,
-    variant: str = REPAIRED.name,
-    k: int | None = None,
-    k_range: tuple[int, int] | None = None,
-    criterion: str | None = None,
-    labelled: bool = False,
-    neighbors: int = NEIGHBORS,
-    threshold: float = THRESHOLD,
-    normalize: bool = True,
-    log: bool = True,
-    seed: int = 0,
-) -> Settings:
-    """Fill in the defaults, and refuse values out of range and options that would do nothing."""
+def checked_settings(asked: Request | Namespace) -> Settings:
+    """Refuse values out of range and options that would do nothing, and settle how the blocks are found."""
+    variant, k, k_range, criterion = asked.variant, asked.k, asked.k_range, asked.criterion
+    threshold, labelled = asked.threshold, asked.labels is not None
     if variant not in VARIANTS:
         raise InputError(f"{_option('variant')} must be {' or '.join(VARIANTS)}, not {variant!r}.")
     if criterion not in (None, *CRITERIA):
@@ -82,14 +89,14 @@ def checked_settings(
         k_range=VARIANTS[variant].k_range if k_range is None else _checked_range(k_range),
         criterion=criterion or (AUTOMATIC if automatic else CRITERIA[0]),
         labelled=labelled,
-        neighbors=_whole_number("neighbors", neighbors, 1, 2**31 - 1),
+        neighbors=_whole_number("neighbors", asked.neighbors, 1, 2**31 - 1),
         threshold=float(threshold),
-        normalize=bool(normalize),
-        log=bool(log),
-        seed=_whole_number("seed", seed, 0, 2**32 - 1),
+        normalize=bool(asked.normalize),
+        log=bool(asked.log),
+        seed=_whole_number("seed", asked.seed, 0, 2**32 - 1),
     )
     # Not refused: the paper sets M on the Camp data, and a rerun must be able to pass the same settings.
-    if neighbors != NEIGHBORS and not settings.variant.gaussian_kernel:
+    if asked.neighbors != Request.neighbors and not settings.variant.gaussian_kernel:
         logger.warning("The r-package variant ignores the number of neighbours, as the R package does.")
     return settings
 

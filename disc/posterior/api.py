@@ -6,8 +6,8 @@ from typing import Any, Self
 import pandas as pd
 
 from disc.io import user_path
-from disc.posterior.method import KEY, Output, Settings, applying, fitting
-from disc.posterior.saved import SavedModel
+from disc.posterior.method import KEY, Output, Settings, method_of
+from disc.posterior.model import SavedModel
 from disc.run import driver
 from disc.run.driver import NotFittedError
 from disc.run.options import Embedding, FilePath, Fitting, Imputing, Options, method_takes, takes
@@ -62,20 +62,20 @@ class Posterior:
     def fit(self, data: Any, **reading: Any) -> Self:
         """Fit a new model to `data`, which is not changed."""
         call = _Fitting(data, **reading)
-        self._saved = driver.fit(fitting(self._settings, call.allow_transformed), call).saved
+        self._saved = driver.fit(method_of(self._settings, call.allow_transformed), call).saved
         return self
 
     @method_takes(_Imputing)
     def impute(self, data: Any, **keywords: Any) -> Any:
         """Impute without fitting. The options and the result are those of `disc.posterior.impute`."""
-        output, options = _split(keywords, Output)
-        return driver.impute(applying(self._fitted(), output, options.allow_transformed), data, options)
+        settings, options = _split(keywords, Output)
+        return driver.impute(method_of(settings, options.allow_transformed, self._fitted()), data, options)
 
     @method_takes(_Embedding)
     def embed(self, data: Any, **reading: Any) -> Any:
         """The cells' features: a DataFrame for a DataFrame, else an array."""
         call = _Embedding(data, **reading)
-        return driver.embed(applying(self._fitted(), Output(), call.allow_transformed), call)
+        return driver.embed(method_of(self._settings, call.allow_transformed, self._fitted()), call)
 
     @property
     def gain(self) -> pd.Series:
@@ -122,9 +122,9 @@ def impute(data: Any, **keywords: Any) -> Any:
           ``rounds`` and ``cells_fitted``.
     """
     settings, options = _split(keywords, Settings)
-    return driver.impute(fitting(settings, options.allow_transformed), data, options)
+    return driver.impute(method_of(settings, options.allow_transformed), data, options)
 
 
-def _split(keywords: dict[str, Any], kind: type[Output]) -> tuple[Any, Options]:
+def _split(keywords: dict[str, Any], kind: type[Output]) -> tuple[Settings, Options]:
     own = {setting.name: keywords.pop(setting.name) for setting in fields(kind) if setting.name in keywords}
-    return kind(**own), Options(**keywords)
+    return Settings(**own), Options(**keywords)

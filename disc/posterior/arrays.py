@@ -14,6 +14,8 @@ from disc.run.threads import ordered_map
 
 Result = TypeVar("Result")
 
+THREADS = 8  # beyond this, they mostly wait for the interpreter's lock
+
 _BLOCK_ENTRIES = 2**17  # half a megabyte an array, which stays in the processor's cache
 _FEWEST_ROWS = 48  # a thinner matrix product spends its time on reading the other matrix
 _LONGEST_STEP = 2
@@ -24,9 +26,9 @@ def blocks(rows: int, width: int) -> list[slice]:
     return [slice(rows * block // number, rows * (block + 1) // number) for block in range(number)]
 
 
-def map_blocks(function: Callable[[slice], Result], shape: tuple[int, ...], workers: int) -> list[Result]:
-    """The blocks do not depend on `workers`, so neither does the rounding."""
-    return list(ordered_map(function, blocks(shape[0], shape[1]), workers))
+def map_blocks(function: Callable[[slice], Result], shape: tuple[int, ...]) -> list[Result]:
+    """The blocks do not depend on the number of cores, so neither does the rounding."""
+    return list(ordered_map(function, blocks(shape[0], shape[1]), THREADS))
 
 
 def pack(matrices: np.ndarray) -> np.ndarray:

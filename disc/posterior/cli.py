@@ -4,8 +4,8 @@ import argparse
 from collections.abc import Sequence
 
 from disc.io import InputError
-from disc.posterior.method import Settings, applying, fitting
-from disc.posterior.saved import SavedModel
+from disc.posterior.method import Settings, method_of
+from disc.posterior.model import SavedModel
 from disc.run import driver
 from disc.run.command import Parser, add_common_arguments, path_argument
 from disc.run.seam import Method
@@ -30,8 +30,6 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _method(args: argparse.Namespace) -> Method:
     settings = Settings(seed=args.seed, depth=args.depth, details=args.details)
-    if args.pretrained_model is None:
-        return fitting(settings, args.allow_transformed)
-    if args.seed:
+    if args.seed and args.pretrained_model:
         raise InputError("--seed only serves fitting, so leave it out with --pretrained-model")
-    return applying(SavedModel.load(args.pretrained_model), settings, args.allow_transformed)
+    return method_of(settings, args.allow_transformed, args.pretrained_model and SavedModel.load(args.pretrained_model))

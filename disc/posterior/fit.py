@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
-from threadpoolctl import threadpool_limits
 
 from disc.io import Counts
 from disc.posterior.arrays import map_blocks, pack, second_moments, unpack
@@ -21,22 +20,18 @@ _STARTING_EFFECT = 0.17  # of one standard deviation of a feature on a typical g
 _FEWEST_ROUNDS, _MOST_ROUNDS = 2, 8
 _SETTLED = 0.005  # log-likelihood for each positive count: after a round that adds less comes the last
 _MOST_CLUSTERS, _CELLS_PER_CLUSTER = 32, 60
+_NEW_SAMPLE_CELLS, _NEW_SAMPLE_ROUNDS, _PRIOR_MOLECULES = 2_000, 3, 1
 
 
-def fit_model(counts: Counts, survey: Survey, seed: int, workers: int) -> Model:
-    with threadpool_limits(1):  # the blocks are shared out instead, which rounds the same on any number of cores
-        return _fit(counts, survey, np.random.default_rng(seed), workers)
-
-
-def _fit(counts: Counts, survey: Survey, random: np.random.Generator, workers: int) -> Model:
-    chosen, detected = choose_cells(counts, survey, random, workers), np.flatnonzero(survey.detected)
+def fit_model(counts: Counts, survey: Survey, random: np.random.Generator) -> Model:
+    chosen, detected = choose_cells(counts, survey, random), np.flatnonzero(survey.detected)
     by_gene = read_cells(counts, chosen).T.tocsr()[detected]
     sizes, samples = survey.sizes[chosen], survey.samples[chosen]
     molecules = by_gene @ np.ones(len(chosen))
     fitted = np.flatnonzero(molecules >= min(_FEWEST_MOLECULES, molecules.max()))
     ranked, (levels, offsets) = fitted[rank_genes(by_gene[fitted], sizes)], _levels(survey.totals[detected])
     first = informative_genes(ranked, len(chosen))
-    features = starting_features(by_gene[first].T.tocsr(), sizes, samples, (levels + offsets)[first].T, random, workers)
+    features = starting_features(by_gene[first].T.tocsr(), sizes, samples, (levels + offsets)[first].T, random)
     informative = informative_genes(ranked, *features.shape)
     others, rare = np.setdiff1d(fitted, informative), np.setdiff1d(np.arange(len(detected)), fitted)
 
@@ -48,13 +43,11 @@ def _fit(counts: Counts, survey: Survey, random: np.random.Generator, workers: i
     loadings = np.zeros((len(detected), design.shape[1]), np.float32)
     genes = Genes(levels, offsets, loadings, ones * shared.dispersion, ones, uncertainty=0 * ones, gain=0 * ones)
 
-    genes[informative], cells, shared, encoder, rounds = _alternate(
-        by_cell, genes[informative], cells, shared, random, workers
-    )
+    genes[informative], cells, shared, encoder, rounds = _alternate(by_cell, genes[informative], cells, shared, random)
     genes.dispersions[others] = genes.dispersions[rare] = shared.dispersion
     if len(others):
         genes.scales[others] = np.median(genes.scales[informative])
-        genes[others] = _regress(by_gene[others], genes[others], cells, shared, workers)
+        genes[others] = _regress(by_gene[others], genes[others], cells, shared)
     # What is rare in the sample and not in the whole lies in a few other cells, and is not to be spread over all.
     genes.levels[rare] = np.minimum(genes.levels[rare], np.log(_FEWEST_MOLECULES / sizes.sum(dtype=float)))
     genes.uncertainty[rare, 0] = 1 / np.maximum(survey.totals[detected[rare]].sum(axis=1), 1)
@@ -91,19 +84,19 @@ def _starting_dispersion(by_cell: sparse.csr_matrix, sizes: np.ndarray, noise: N
 
 
 def _alternate(
-    by_cell: sparse.csr_matrix, genes: Genes, cells: Cells, shared: Shared, random: np.random.Generator, workers: int
+    by_cell: sparse.csr_matrix, genes: Genes, cells: Cells, shared: Shared, random: np.random.Generator
 ) -> tuple[Genes, Cells, Shared, Encoder, int]:
     """Fit the informative genes and the features to each other. Also returns the number of rounds."""
     by_gene, clusters = by_cell.T.tocsr(), min(max(len(cells.sizes) // _CELLS_PER_CLUSTER, 1), _MOST_CLUSTERS)
-    refit = refit_genes(by_gene, genes, cells, shared, workers, informative=True, steps=2, with_noise=True)
+    refit = refit_genes(by_gene, genes, cells, shared, informative=True, steps=2, with_noise=True)
     for rounds in range(1, _MOST_ROUNDS + 1):
         basis = _basis(genes, refit.covariances, cells)
         # Clusters of the starting features would hold the cells where they are.
         encoder = _encoder(genes, refit, cells, basis, clusters if rounds > 1 else 1, random)
         genes.loadings = encoder.loadings.copy()
-        cells = _refit_cells(by_cell, cells, cells.design @ basis.astype(np.float32), encoder, workers)
+        cells = _refit_cells(by_cell, cells, cells.design @ basis.astype(np.float32), encoder)
         last = rounds == _MOST_ROUNDS or (rounds >= _FEWEST_ROUNDS and refit.progress < _SETTLED)
-        refit = refit_genes(by_gene, genes, cells, refit.shared, workers, informative=True, with_noise=last)
+        refit = refit_genes(by_gene, genes, cells, refit.shared, informative=True, with_noise=last)
         if last:
             break
     encoder = _encoder(genes, refit, cells, np.eye(len(basis)), clusters, random)
@@ -141,7 +134,7 @@ def _encoder(
     )
 
 
-def _refit_cells(by_cell: sparse.csr_matrix, cells: Cells, design: np.ndarray, encoder: Encoder, workers: int) -> Cells:
+def _refit_cells(by_cell: sparse.csr_matrix, cells: Cells, design: np.ndarray, encoder: Encoder) -> Cells:
     """One step from `design`. It overwrites the moments of `cells`, which are the fit's largest array."""
 
     def work(rows: slice) -> None:
@@ -151,17 +144,17 @@ def _refit_cells(by_cell: sparse.csr_matrix, cells: Cells, design: np.ndarray, e
         covariances = np.pad(np.linalg.inv(precision), [(0, 0), (1, 0), (1, 0)])
         cells.moments[rows] = second_moments(design[rows]) + pack(covariances)
 
-    map_blocks(work, by_cell.shape, workers)
+    map_blocks(work, by_cell.shape)
     return replace(cells, design=design)
 
 
-def _regress(by_gene: sparse.csr_matrix, genes: Genes, cells: Cells, shared: Shared, workers: int) -> Genes:
+def _regress(by_gene: sparse.csr_matrix, genes: Genes, cells: Cells, shared: Shared) -> Genes:
     """Fit genes that had no part in the features. For them the features are exact, and their error is dispersion."""
     cells = replace(cells, moments=second_moments(cells.design))
     some = np.arange(0, by_gene.shape[0], by_gene.shape[0] // _GENES_FOR_SCALES + 1)
-    trial = refit_genes(by_gene[some], genes[some], cells, shared, workers, informative=False, steps=2)
+    trial = refit_genes(by_gene[some], genes[some], cells, shared, informative=False, steps=2)
     shared = replace(shared, scale_shares=trial.shared.scale_shares)
-    refit_genes(by_gene, genes, cells, shared, workers, informative=False, steps=2, with_noise=True)
+    refit_genes(by_gene, genes, cells, shared, informative=False, steps=2, with_noise=True)
     return genes
 
 
@@ -170,3 +163,31 @@ def _rare_gains(by_gene: sparse.csr_matrix, genes: Genes, cells: Cells, noise: N
     gene, cell = entries.row, entries.col
     log_shares = np.log(totals[gene] * less_one(totals[gene]) / cells.sizes.sum(dtype=float))
     return gains(by_gene, noise.prior(log_shares, cells.sizes[cell], genes.dispersions[gene, 0]), noise, cells.sizes)
+
+
+def with_samples(model: Model, known: np.ndarray, counts: Counts, samples: np.ndarray) -> Model:
+    """The model for cells of these `samples`. `known` has each sample's row in the model's levels, or -1.
+
+    A sample that the model has not seen gets offsets. All else in the model stays as it is.
+    """
+    levels, usual = model.levels[known], model.pooled_levels[None]
+    for sample in np.flatnonzero(known < 0):
+        cells = np.flatnonzero(samples == sample)
+        rows = read_cells(counts, cells[:: -(-len(cells) // _NEW_SAMPLE_CELLS)])[:, model.columns]
+        offsets = np.zeros_like(usual)
+        for _ in range(_NEW_SAMPLE_ROUNDS):
+            seen, expected = _molecules(replace(model, levels=usual + offsets), rows)
+            offsets = np.log((seen + _PRIOR_MOLECULES) / (expected / np.exp(offsets) + _PRIOR_MOLECULES))
+        levels[sample] = usual + offsets
+    return replace(model, levels=levels)
+
+
+def _molecules(model: Model, rows: sparse.csr_matrix) -> np.ndarray:
+    """Each gene's, as seen and as expected, with every entry weighted as in the fit."""
+
+    def add_up(cells: slice) -> np.ndarray:
+        counts, samples = rows[cells].toarray(), np.zeros(cells.stop - cells.start, int)
+        sizes, encoded = model.encode(counts, samples)
+        return np.sum(model.prior(encoded.design, sizes, samples, slice(None)).molecules(counts), axis=1)
+
+    return np.maximum(np.sum(map_blocks(add_up, rows.shape), axis=0), 0)

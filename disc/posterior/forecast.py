@@ -6,9 +6,11 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from disc.io import Counts
+from disc.posterior.arrays import THREADS
 from disc.posterior.noise import Noise
 from disc.posterior.start import informative_genes
 from disc.run.seam import Forecast
+from disc.run.threads import useful_workers
 
 _PAIRS = 500  # of 30 features
 # Newton steps' worth of work for each entry: of an informative gene, and of any other.
@@ -16,8 +18,8 @@ _FITTING, _IMPUTING = (16, 5), (5, 1)
 _WRITTEN_PER_SECOND = 1e8  # entries
 
 
-def forecast(counts: Counts, fitted_cells: int, genes: int, workers: int) -> Forecast:
-    cells = counts.shape[0]
+def forecast(counts: Counts, fitted_cells: int, genes: int) -> Forecast:
+    cells, workers = counts.shape[0], useful_workers(THREADS)
     informative = len(informative_genes(np.arange(genes), fitted_cells or cells))
     steps = np.dot(fitted_cells * np.array(_FITTING) + cells * np.array(_IMPUTING), (informative, genes - informative))
     seconds = steps * _seconds_per_entry() / workers + cells * counts.shape[1] / _WRITTEN_PER_SECOND

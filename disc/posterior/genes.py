@@ -88,7 +88,6 @@ def refit_genes(
     genes: Genes,
     cells: Cells,
     shared: Shared,
-    workers: int,
     *,
     informative: bool,
     steps: int = 1,
@@ -101,7 +100,7 @@ def refit_genes(
         regression.run(counts[rows], informative, steps, with_noise)
         return regression
 
-    done = map_blocks(work, counts.shape, workers)
+    done = map_blocks(work, counts.shape)
     shared = replace(shared, scale_shares=_scale_shares(np.vstack([block.evidence for block in done])))
     if with_noise:
         outliers = [np.concatenate(parts) for parts in zip(*(block.outliers for block in done), strict=True)]

@@ -2,38 +2,36 @@
 
 import logging
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from threadpoolctl import threadpool_limits
 
 from disc.io import Block, Counts, InputError
 from disc.io.errors import listing
 from disc.io.limits import block_cells
-from disc.posterior.fit import fit_model
+from disc.posterior.arrays import THREADS
+from disc.posterior.fit import fit_model, with_samples
 from disc.posterior.forecast import forecast
-from disc.posterior.model import Model
+from disc.posterior.model import Model, SavedModel
 from disc.posterior.molecules import require_molecules
-from disc.posterior.new_samples import with_samples
 from disc.posterior.sample import Survey
-from disc.posterior.saved import SavedModel
 from disc.posterior.start import MOST_FEATURES
 from disc.run.labels import MAX_GROUPS
 from disc.run.matching import find_input_genes
 from disc.run.output import MODEL_FILE
 from disc.run.samples import Sample
 from disc.run.seam import FEATURE_FILE, FEATURES, Forecast, Method, Record, Sizes
-from disc.run.threads import useful_workers
 
 KEY = "posterior"
 
 logger = logging.getLogger("disc.posterior")
 
 _DEVIATIONS = "sd"
-_THREADS = 8  # beyond this, they mostly wait for the interpreter's lock
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,37 +39,28 @@ class Output:
     depth: float | None = None
     details: bool = False
 
-    def __post_init__(self) -> None:
-        depth = self.depth
-        if depth is not None and (isinstance(depth, bool) or not isinstance(depth, Real) or not 1 <= depth < math.inf):
-            raise InputError(f"--depth (depth= in Python) must be a number of 1 or more, not {depth!r}")
-
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(Output):
     seed: int = 0
 
     def __post_init__(self) -> None:
-        super().__post_init__()
+        depth = self.depth
+        if depth is not None and (isinstance(depth, bool) or not isinstance(depth, Real) or not 1 <= depth < math.inf):
+            raise InputError(f"--depth (depth= in Python) must be a number of 1 or more, not {depth!r}")
         if not isinstance(self.seed, Integral) or not 0 <= self.seed < 2**32:
             raise InputError(f"seed= must be a whole number from 0 to {2**32 - 1}, not {self.seed!r}")
 
 
-def fitting(settings: Settings, allow_transformed: bool) -> Method:
-    return _method(settings, None, allow_transformed)
+def method_of(settings: Settings, allow_transformed: bool, saved: SavedModel | None = None) -> Method:
+    """It applies the `saved` model, or else fits one."""
 
-
-def applying(saved: SavedModel, output: Output, allow_transformed: bool) -> Method:
-    return _method(Settings(seed=saved.seed, depth=output.depth, details=output.details), saved, allow_transformed)
-
-
-def _method(settings: Settings, saved: SavedModel | None, allow_transformed: bool) -> Method:
     def plan(counts: Counts, sample: Sample) -> "_Fitting | _Applying":
         if not allow_transformed:
             require_molecules(counts)
         if saved is None:
             return _Fitting(counts, sample.labels, settings)
-        return _Applying(counts, sample.labels, settings, saved)
+        return _Applying(counts, sample.labels, replace(settings, seed=saved.seed), saved)
 
     return Method(
         KEY,
@@ -94,7 +83,7 @@ class Applied:
     settings: Settings
     is_new: bool
     block_cells: int
-    threads: int = _THREADS
+    threads: int = THREADS
 
     def impute_rows(self, rows: sparse.csr_matrix, cells: np.ndarray) -> Block:
         columns, depth = self.model.columns, self.settings.depth
@@ -134,6 +123,7 @@ class Applied:
 
 class _Planned:
     modelled: np.ndarray
+    _cells_to_fit = 0
 
     def __init__(self, counts: Counts, labels: pd.Categorical | None, settings: Settings) -> None:
         self._settings, self._names = settings, [] if labels is None else list(labels.categories)
@@ -148,6 +138,9 @@ class _Planned:
         moments = min(counts.shape[1], 4_000) * MOST_FEATURES**2 // 2
         self.sizes = Sizes(counts.dtype.itemsize * (1 + bool(settings.details)), 4 * (numbers + moments))
 
+    def forecast(self, counts: Counts) -> Forecast:
+        return forecast(counts, self._cells_to_fit, int(self.modelled.sum()))
+
     def _applied(self, counts: Counts, saved: SavedModel, model: Model, is_new: bool) -> Applied:
         return Applied(saved, model, self._samples, self._settings, is_new, block_cells(counts.shape[1]))
 
@@ -155,17 +148,15 @@ class _Planned:
 class _Fitting(_Planned):
     def __init__(self, counts: Counts, labels: pd.Categorical | None, settings: Settings) -> None:
         super().__init__(counts, labels, settings)
-        self._survey = Survey.of(counts, self._samples)
-        self.modelled = self._survey.detected
+        self._survey = Survey(counts, self._samples)
+        self.modelled, self._cells_to_fit = self._survey.detected, self._survey.cells_to_fit
         if not self.modelled.any():
             raise InputError("no value comes near one molecule; give the raw counts")
 
-    def forecast(self, counts: Counts) -> Forecast:
-        return forecast(counts, self._survey.cells_to_fit, int(self.modelled.sum()), useful_workers(_THREADS))
-
     def fit(self, counts: Counts) -> Applied:
         seed = int(self._settings.seed)
-        model = fit_model(counts, self._survey, seed, _THREADS)
+        with threadpool_limits(1):  # the blocks are shared out instead, which rounds the same on any number of cores
+            model = fit_model(counts, self._survey, np.random.default_rng(seed))
         features = model.loadings.shape[1] - 1
         logger.info("Fitted %d features to %s cells in %d rounds", features, f"{model.fitted_cells:,}", model.rounds)
         saved = SavedModel(model, counts.gene_names.tolist(), counts.has_gene_names, self._names, seed)
@@ -185,9 +176,6 @@ class _Applying(_Planned):
         self.common_genes = self._model.columns[np.argsort(-self._model.pooled_levels, kind="stable")]
         self._fitted: Applied | None = None
 
-    def forecast(self, counts: Counts) -> Forecast:
-        return forecast(counts, 0, len(self._model.columns), useful_workers(_THREADS))
-
     def fit(self, counts: Counts) -> Applied:
         if self._fitted is None:
             model = self._model
@@ -195,6 +183,7 @@ class _Applying(_Planned):
                 known = pd.Index(self._saved.samples, dtype=object).get_indexer(self._names)
                 if new := [name for name, row in zip(self._names, known, strict=True) if row < 0]:
                     logger.info("New samples, whose offsets are estimated from their cells: %s", listing(new))
-                model = with_samples(model, known, counts, self._samples, _THREADS)
+                with threadpool_limits(1):
+                    model = with_samples(model, known, counts, self._samples)
             self._fitted = self._applied(counts, self._saved, model, is_new=False)
         return self._fitted

@@ -1,8 +1,9 @@
-"""A fitted model, and what it makes of a block of cells. A cell's result depends on that cell alone."""
+"""A fitted model, its file, and what it makes of a block of cells. A cell's result depends on that cell alone."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -10,12 +11,9 @@ from scipy import sparse
 from disc.posterior.arrays import blocks, pack, second_moments, traces
 from disc.posterior.cells import Clusters, Encoded, Encoder
 from disc.posterior.noise import LARGEST_VARIANCE, SMALLEST_VALUE, Noise, Prior
+from disc.run.archive import read_archive, write_archive
 
-
-class Estimate(NamedTuple):
-    means: np.ndarray  # cells x the model's genes
-    variances: np.ndarray | None
-    features: np.ndarray
+Estimate = tuple[np.ndarray, np.ndarray | None, np.ndarray]  # means and variances, cells x genes, and the features
 
 
 @dataclass(frozen=True)
@@ -67,7 +65,7 @@ class Model:
                 if variances is not None:
                     variances[cells, genes] = variance
         _keep_totals(rows, means, variances)
-        return Estimate(means, variances, features)
+        return means, variances, features
 
     def encode(self, counts: np.ndarray, samples: np.ndarray) -> tuple[np.ndarray, Encoded]:
         """From cells x the model's genes; first come the cells' sizes."""
@@ -113,3 +111,40 @@ def _keep_totals(rows: sparse.csr_matrix, means: np.ndarray, variances: np.ndarr
     if variances is not None:
         variances.put(at, variances.take(at) * factors**2)
         variances[totals == 0] = 0
+
+
+_KIND = "posterior model"
+_ARRAYS = [field.name for field in fields(Model) if field.type is np.ndarray]
+_NUMBERS = ("fitted_cells", "rounds")
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    """A model with the names that tie it to data."""
+
+    model: Model
+    input_genes: list[str]  # all genes of the training data
+    has_gene_names: bool
+    samples: list[str]  # none without a batch key
+    seed: int
+
+    @property
+    def columns(self) -> np.ndarray:
+        """The genes that new data must have most of: those that give the features."""
+        return self.model.columns[self.model.informative]
+
+    def save(self, path: Path) -> None:
+        model = self.model
+        names = {name: value for name, value in vars(self).items() if name != "model"}
+        header = {"names": names, "noise": asdict(model.noise)} | {name: getattr(model, name) for name in _NUMBERS}
+        arrays = {name: getattr(model, name) for name in _ARRAYS}
+        arrays |= {f"clusters/{name}": values for name, values in vars(model.clusters).items()}
+        write_archive(path, _KIND, header, arrays.items())
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        with read_archive(path, _KIND) as (header, read):
+            clusters = Clusters(*(read(f"clusters/{field.name}") for field in fields(Clusters)))
+            parts: dict[str, Any]
+            parts = {name: read(name) for name in _ARRAYS} | {name: header[name] for name in _NUMBERS}
+            return cls(Model(**parts, clusters=clusters, noise=Noise(**header["noise"])), **header["names"])

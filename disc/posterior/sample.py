@@ -1,13 +1,11 @@
 """One pass over all cells for the genes' totals, and the bounded sample of cells on which the model is fitted."""
 
-from dataclasses import dataclass
-from typing import Self
-
 import numpy as np
 from scipy import sparse
 
 from disc.io import Counts
 from disc.io.limits import block_cells
+from disc.posterior.arrays import THREADS
 from disc.posterior.cells import k_means, membership
 from disc.posterior.noise import SMALLEST_VALUE, Noise
 from disc.posterior.start import informative_genes, rank_genes, starting_features, surprises
@@ -19,38 +17,26 @@ _CLUSTERS = 32
 _LARGEST_SURPRISE = 20  # of one entry: a new type has many markers, a burst is one
 
 
-@dataclass(frozen=True)
 class Survey:
-    sizes: np.ndarray  # each cell's total
-    samples: np.ndarray  # each cell's sample, from 0
-    totals: np.ndarray  # genes x samples
-    positives: int
+    """`samples` has each cell's, from 0. `sizes` are the cells' totals, and `totals` is genes x samples."""
 
-    @classmethod
-    def of(cls, counts: Counts, samples: np.ndarray) -> Self:
+    def __init__(self, counts: Counts, samples: np.ndarray) -> None:
         totals, start = np.zeros((counts.shape[1], samples.max() + 1)), 0
         for block in counts.blocks():
             rows, start = slice(start, start + block.shape[0]), start + block.shape[0]
             present, local = np.unique(samples[rows], return_inverse=True)
             totals[:, present] += (membership(local).astype(float) @ block).toarray().T
-        return cls(counts.totals * (counts.totals > SMALLEST_VALUE), samples, totals, counts.nnz)
-
-    @property
-    def detected(self) -> np.ndarray:
-        """A mask of the genes."""
-        return (self.totals.sum(axis=1) > SMALLEST_VALUE) & self.sizes.any()
-
-    @property
-    def cells_to_fit(self) -> int:
+        self.sizes, self.samples, self.totals = counts.totals * (counts.totals > SMALLEST_VALUE), samples, totals
+        self.detected = (totals.sum(axis=1) > SMALLEST_VALUE) & self.sizes.any()  # a mask of the genes
         filled = int(np.count_nonzero(self.sizes))
-        return min(filled, MOST_CELLS, max(_MOST_POSITIVES * filled // self.positives, 1))
+        self.cells_to_fit = min(filled, MOST_CELLS, max(_MOST_POSITIVES * filled // max(counts.nnz, 1), 1))
 
 
 def read_cells(counts: Counts, cells: np.ndarray) -> sparse.csr_matrix:
     return counts.read(cells).astype(np.float32, copy=False)
 
 
-def choose_cells(counts: Counts, survey: Survey, random: np.random.Generator, workers: int) -> np.ndarray:
+def choose_cells(counts: Counts, survey: Survey, random: np.random.Generator) -> np.ndarray:
     """The cells to fit on, in the order of their samples. Of too many, it takes a quota from each cluster and each
     sample, the cells that their cluster explains worst, and random ones for the rest."""
     cells, wanted = np.flatnonzero(survey.sizes), survey.cells_to_fit
@@ -58,8 +44,8 @@ def choose_cells(counts: Counts, survey: Survey, random: np.random.Generator, wo
         # Empty droplets may outnumber the cells, and teach nothing.
         worth = np.minimum(survey.sizes[cells] / Noise.of_sizes(survey.sizes).typical_size, 0.1)
         cells = cells[np.argsort(random.random(len(cells)) / worth)]
-        profiles = _profiles(read_cells(counts, np.sort(cells[: wanted // 4 + 1])), random, workers)
-        clusters, surprise = (values[cells] for values in _compare(counts, survey.sizes, profiles, workers))
+        profiles = _profiles(read_cells(counts, np.sort(cells[: wanted // 4 + 1])), random)
+        clusters, surprise = (values[cells] for values in _compare(counts, survey.sizes, profiles))
         by_surprise = np.argsort(-surprise, kind="stable")
         kept = _first_of_each(clusters, wanted // 4) | _first_of_each(survey.samples[cells], wanted // 4)
         kept[by_surprise] |= _first_of_each(clusters[by_surprise], wanted // 8)
@@ -67,18 +53,18 @@ def choose_cells(counts: Counts, survey: Survey, random: np.random.Generator, wo
     return cells[np.argsort(survey.samples[cells], kind="stable")]
 
 
-def _profiles(pilot: sparse.csr_matrix, random: np.random.Generator, workers: int) -> np.ndarray:
+def _profiles(pilot: sparse.csr_matrix, random: np.random.Generator) -> np.ndarray:
     """Genes x clusters: each gene's share of the molecules in the clusters of a first, random sample."""
     sizes, totals = (np.asarray(pilot.sum(axis=axis)).ravel() for axis in (1, 0))
     seen = np.flatnonzero(totals)
     genes = informative_genes(seen[rank_genes(pilot.T.tocsr()[seen], sizes)], len(sizes))
     levels = np.log(totals[None, genes] / totals.sum())
-    features = starting_features(pilot[:, genes], sizes, np.zeros(len(sizes), int), levels, random, workers)
+    features = starting_features(pilot[:, genes], sizes, np.zeros(len(sizes), int), levels, random)
     sums = (k_means(features, _CLUSTERS, random) @ pilot).toarray() + 0.05 + totals / len(sizes)
     return np.ascontiguousarray((sums / sums.sum(axis=1, keepdims=True)).T)
 
 
-def _compare(counts: Counts, sizes: np.ndarray, profiles: np.ndarray, workers: int) -> tuple[np.ndarray, np.ndarray]:
+def _compare(counts: Counts, sizes: np.ndarray, profiles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each cell's likeliest cluster, and how badly that explains it."""
     logs, step = np.log(profiles), block_cells(counts.shape[1])
     entropies, typical = -np.sum(profiles * logs, axis=0), Noise.of_sizes(sizes).typical_size
@@ -91,7 +77,7 @@ def _compare(counts: Counts, sizes: np.ndarray, profiles: np.ndarray, workers: i
         surprise = (sums + totals * (np.log(totals) - entropies[clusters])) / (totals + typical)
         return clusters.astype(np.int8), surprise.astype(np.float32)
 
-    clusters, surprise = zip(*ordered_map(compare, range(0, counts.shape[0], step), workers), strict=True)
+    clusters, surprise = zip(*ordered_map(compare, range(0, counts.shape[0], step), THREADS), strict=True)
     return np.concatenate(clusters), np.concatenate(surprise)
 
 

@@ -40,12 +40,7 @@ def informative_genes(ranked: np.ndarray, cells: int, features: int = 0) -> np.n
 
 
 def starting_features(
-    counts: sparse.csr_matrix,
-    sizes: np.ndarray,
-    samples: np.ndarray,
-    levels: np.ndarray,
-    random: np.random.Generator,
-    workers: int,
+    counts: sparse.csr_matrix, sizes: np.ndarray, samples: np.ndarray, levels: np.ndarray, random: np.random.Generator
 ) -> np.ndarray:
     """Cells x K, each of variance 1, for as many as stand out from the noise and some to spare.
 
@@ -58,7 +53,7 @@ def starting_features(
         pearson = (counts[rows].toarray() - means) / np.sqrt(means * (1 + _DISPERSION * means))
         residuals[rows] = np.clip(pearson, -_LARGEST_RESIDUAL, _LARGEST_RESIDUAL)
 
-    map_blocks(fill, counts.shape, workers)
+    map_blocks(fill, counts.shape)
     residuals -= residuals.mean(axis=0)
     residuals /= np.sqrt(np.einsum("cg,cg->g", residuals, residuals) / len(residuals) + _LEAST_VARIANCE)
     components, variances = _principal_components(residuals, random)

@@ -46,7 +46,7 @@ class Options(Reading):
 
 @dataclass(frozen=True)
 class Imputing(Options):
-    """The parameters of a fitted model's ``impute``."""
+    """The parameters of ``impute``, before the method's own."""
 
     data: Any
 

@@ -31,7 +31,7 @@ The exit status is 0 on success, 2 if the input or an option is refused, 1 if th
 def page() -> str:
     imputers = {
         "disc": disc.cli.build_parser(),
-        "sdimpute": sdimpute.cli._parser(),
+        "sdimpute": sdimpute.cli.build_parser(),
         "disc.posterior": disc.posterior.cli.build_parser(),
     }
     rows = {name: list(_rows(parser)) for name, parser in imputers.items()}

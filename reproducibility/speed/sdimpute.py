@@ -24,8 +24,8 @@ from disc.run.options import Options
 from reproducibility.cidr import PRESETS, simulate_cidr
 from reproducibility.metrics.leakage import Markers
 from reproducibility.processes import run_measured
-from sdimpute.planning import sdimpute_method
-from sdimpute.settings import checked_settings
+from sdimpute.planning import method_of
+from sdimpute.settings import Request, checked_settings
 from sdimpute.variants import R_PACKAGE, REPAIRED, VARIANTS, Variant
 
 logger = logging.getLogger(__name__)
@@ -187,7 +187,7 @@ def _impute(
 ) -> tuple[np.ndarray, dict[str, Any]]:
     """As `sdimpute.impute`, but for any `Variant`, so that single steps can be switched off. With the summary."""
     annotated, names = anndata.AnnData(data), None if genes is None else list(map(str, genes))
-    driver.impute(sdimpute_method(replace(checked_settings(k=k), variant=variant)), annotated, Options(genes=names))
+    driver.impute(method_of(replace(checked_settings(Request(k)), variant=variant)), annotated, Options(genes=names))
     values = (annotated.layers if genes is None else annotated.obsm)["sdimpute"]
     return np.asarray(values), annotated.uns["sdimpute"] | {"blocks": annotated.obs["sdimpute_block"].cat.codes}
 

@@ -100,8 +100,8 @@ def test_the_sample_is_bounded_and_keeps_a_rare_type(simulate, monkeypatch):
     monkeypatch.setattr(sample, "MOST_CELLS", 600)
     data, rates, types = simulate((3000, 2000, 1000, 6))
     with open_counts(data) as counts:
-        survey = sample.Survey.of(counts, np.zeros(len(types), int))
-        chosen = sample.choose_cells(counts, survey, np.random.default_rng(0), 1)
+        survey = sample.Survey(counts, np.zeros(len(types), int))
+        chosen = sample.choose_cells(counts, survey, np.random.default_rng(0))
     assert len(set(chosen)) == 600
     assert np.sum(types[chosen] == 3) >= 2  # of 0.6 by chance
     markers = posterior.impute(data.X)[:, 30:40]

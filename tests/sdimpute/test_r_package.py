@@ -14,7 +14,7 @@ from sdimpute.components import principal_components, transform
 from sdimpute.dropout import fit_dropout_model
 from sdimpute.genes import gene_statistics
 from sdimpute.kernel import mean_distances
-from sdimpute.settings import checked_settings
+from sdimpute.settings import Request, checked_settings
 
 RECORDINGS = [Path(__file__).parents[1] / "golden" / f"sdimpute_sim_{name}.npz" for name in ("auto", "counts", "umi")]
 
@@ -54,13 +54,13 @@ def test_result_and_dropout_index(recorded):
 def test_components_and_kernel_widths(recorded, few_cells, monkeypatch):
     monkeypatch.setattr("sdimpute.components.FEW_CELLS", few_cells)
     census = Census(open_counts(recorded["input"].T))
-    scores = principal_components(census, checked_settings(**options(recorded)), 2).scores
+    scores = principal_components(census, checked_settings(Request(**options(recorded))), 2).scores
     assert_matches(scores * np.sign(scores[0] * recorded["pcs"][0]), recorded["pcs"])
     assert_matches(mean_distances(scores, scores), recorded["kernel_width"])
 
 
 def test_regression_and_scaled_cv(recorded):
-    census, settings = Census(open_counts(recorded["input"].T)), checked_settings(**options(recorded))
+    census, settings = Census(open_counts(recorded["input"].T)), checked_settings(Request(**options(recorded)))
     for block, coefficients in enumerate(recorded["coefficients"]):
         statistics = gene_statistics(census, np.flatnonzero(recorded["labels"] == block + 1))
         model = fit_dropout_model(statistics, settings.threshold, settings.variant)
@@ -84,7 +84,7 @@ def test_own_blocks_are_as_tight_as_those_r_found(recorded):
     counts, k = recorded["input"].T, recorded["labels"].max()
     data = anndata.AnnData(counts)
     sdimpute.impute(data, k=k, **options(recorded))
-    points = transform(csr_matrix(counts), checked_settings(**options(recorded))).toarray()
+    points = transform(csr_matrix(counts), checked_settings(Request(**options(recorded)))).toarray()
 
     def scatter(labels):
         return sum((labels == label).sum() * points[labels == label].var(axis=0).sum() for label in set(labels))
