@@ -12,6 +12,8 @@ validation:
   unrecognized_links: warn
   anchors: warn
 
+extra_css: [manual.css]
+
 theme:
   name: readthedocs
   highlightjs: false  # it would come from another host
@@ -68,9 +70,12 @@ nav:
       - Python API: reference/api.md
       - Commands: reference/commands.md
       - Input and results: reference/files.md
-      - Tables and matrix folders: reference/tables.md
+      - Text tables and matrix folders: reference/tables.md
+      - Files of reproductions: reference/reproduction-files.md
   - Measurements:
-      - DISC's speed and memory: performance.md
+      - Accuracy: accuracy.md
+      - Speed of DISC: performance.md
+      - Speed of SDImpute and posterior: speed.md
       - Timings: timings.md
   - Project:
       - Architecture: architecture.md

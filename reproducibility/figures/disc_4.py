@@ -1,4 +1,8 @@
-"""DISC Figures 4 and S4: recovery of the full-depth counts after down-sampling to half."""
+"""DISC Figures 4 and S4: recovery of the full-depth counts after down-sampling to half.
+
+The authors deposited one of their five draws. Under their profile four of ours help to select the genes, and `CMD[r1]`
+is the only published number of the deposited draw alone.
+"""
 
 from collections import defaultdict
 

@@ -1,4 +1,9 @@
-"""DISC Figures 5, S5 and S7: cell types found after down-sampling to 30%."""
+"""DISC Figures 5, S5 and S7: cell types found after down-sampling to 30%.
+
+As in the authors' scripts, all genes are clustered, the unselected ones as observed. Those scripts also score variants
+that keep each cluster's top 10, 20 or 50 markers, and do not record which was published; all markers are kept here.
+`ACC` leaves out BRAIN_SPLiT's unresolved neurons, which fits the published value; `ACC_all_cells` counts them as wrong.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

@@ -1,4 +1,9 @@
-"""DISC Figures 6, S9 and S10: differential expression between cell lines, against bulk and against chance."""
+"""DISC Figures 6, S9 and S10: differential expression between cell lines, against bulk and against chance.
+
+Bulk DEGs have the paper's log2 fold change of 1.5, where an older script of the authors has 2. The filter on detection
+serves the overlap and the null test, but not the intervals, whose published sizes leave no room for it. That 6c shows
+MAST and S10 the Wilcoxon test is an inference. The null test's cells are drawn here, and are not the authors'.
+"""
 
 from dataclasses import dataclass
 from itertools import combinations

@@ -1,4 +1,7 @@
-"""SDImpute Figures 4 and S10 to S15: the cell types of real data, by PCA and t-SNE."""
+"""SDImpute Figures 4 and S10 to S15: the cell types of real data, by PCA and t-SNE.
+
+Which supplement shows which data set, here and in Figure 5, is inferred from the paper's main text.
+"""
 
 import pandas as pd
 from matplotlib.figure import SubFigure
