@@ -52,6 +52,11 @@ nav:
       - Overview: index.md
       - Tutorial: tutorial.md
   - How-to guides:
+      - Choose a method: guides/choosing.md
+      - Several samples or conditions: guides/samples.md
+      - Which values to trust: guides/trust.md
+      - Apply a model to new data: guides/new-data.md
+      - Get a result into Seurat: guides/seurat.md
       - Benchmark your data: benchmark.md
       - Use several machines: cluster.md
   - Methods:

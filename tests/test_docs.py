@@ -1,32 +1,16 @@
 """The snippets that a new user pastes first."""
 
 import re
-import shlex
-import subprocess
-import sys
-from pathlib import Path
 
 import anndata
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import io, sparse
+from scipy import sparse
 
 from disc.run import driver, seam
 from disc.run.options import Options
-
-ROOT = Path(__file__).parents[1]
-# The snippets run as they are written; only DISC's least number of steps is lowered.
-SHORT_TRAINING = "import disc.model.history; disc.model.history.AUTO_MIN_STEPS = disc.model.history.AUTO_PASSES = 20\n"
-
-
-def snippets(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-
-
-def run_python(folder, code):
-    done = subprocess.run([sys.executable, "-c", SHORT_TRAINING + code], cwd=folder, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+from tests.pages import ROOT, as_python, run_python, snippets
 
 
 @pytest.fixture
@@ -39,33 +23,10 @@ def cells():
 
 
 @pytest.mark.slow
-def test_the_tutorial_ends_with_clusters_plots_and_the_counts(tmp_path, cells):
-    (folder := tmp_path / "filtered_gene_bc_matrices" / "hg19").mkdir(parents=True)
-    io.mmwrite(folder / "matrix.mtx", cells.X.T)
-    (folder / "genes.tsv").write_text("".join(f"id_{gene}\t{gene}\n" for gene in cells.var_names))
-    (folder / "barcodes.tsv").write_text("".join(f"cell{cell}\n" for cell in cells.obs_names))
-    labels = {"condition": ["ctrl", "stim"] * 60, "cell_type": ["T", "B", "NK"] * 40}
-    genes = cells.var.rename({"G0": "ISG15", "G1": "IFIT1", "G2": "CXCL10"})
-    anndata.AnnData(cells.X, pd.DataFrame(labels, cells.obs_names), genes).write_h5ad(tmp_path / "kang.h5ad")
-    run_python(tmp_path, "".join(snippets("docs/tutorial.md", "python")))
-    assert (tmp_path / "response.png").exists()
-    result = anndata.read_h5ad(tmp_path / "pbmc_imputed.h5ad")
-    assert (result.X != cells.X).nnz == 0
-    assert result.obs["leiden"].nunique() > 1
-    assert result.layers["log_posterior"].max() < 10 < result.layers["posterior"].max()
-    assert (tmp_path / "log_posterior.png").read_bytes() != (tmp_path / "log_counts.png").read_bytes()
-
-
-@pytest.mark.slow
 def test_the_readmes_ways_to_impute_work(tmp_path, cells):
     cells.write_h5ad(tmp_path / "counts.h5ad")
     lines = "".join(snippets("README.md", "sh")).splitlines()
-    commands = [
-        shlex.split(line, comments=True)[2:]
-        for line in lines
-        if re.match("python -m (disc|sdimpute|disc.posterior) ", line)
-    ]
-    code = [f"import {module}.cli; assert {module}.cli.main({words!r}) == 0\n" for module, *words in commands]
+    code = [as_python(line) for line in lines if re.match("python -m (disc|sdimpute|disc.posterior) ", line)]
     code += ["import anndata; adata = anndata.read_h5ad('counts.h5ad')\n", *snippets("README.md", "python")]
     run_python(tmp_path, "".join(code) + "assert {'disc', 'sdimpute', 'posterior'} <= set(adata.layers)")
     assert len(list(tmp_path.glob("out_*/result/imputation.h5ad"))) == 3
