@@ -28,6 +28,7 @@ class Evaluation(NamedTuple):
     gradient_norm: Tensor
     compressor_gradients: Tensors
     outputs: Tensors  # each (M, 1, N), or one such for each step; the compiler drops those that a caller does not use
+    projections: list[Tensor]  # (M, U, N) for each step
 
 
 def evaluate(network: keras.Model, batch: Mapping[str, Tensor], noise: Noise) -> Evaluation:
@@ -82,6 +83,7 @@ class _Pass:
             ops.sqrt(ops.sum(blocks["squared_norm_0"]) + sum(squares)),
             compressor_gradients,
             blocks["outputs"],
+            self.forward["projections"],
         )
 
     def _fills(self, predictions: Tensor) -> Tensor:

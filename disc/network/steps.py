@@ -30,13 +30,20 @@ class Learner:
         steps, self._rate, *moments = self.optimizer.variables
         names = (f"{moment}/{name}" for name in self.weights for moment in ("momentum", "velocity"))
         self.state = self.weights | {"steps": steps, "noise": self.seeds.state} | dict(zip(names, moments, strict=True))
-        self._step = self.compile(self._noisy_update)
+        self._workspace: list[keras.Variable] = []
+        self._step: Callable[..., Tensors] | None = None
 
     def compile(self, function: Callable[..., Tensors]) -> Callable[..., Tensors]:
-        return compile_step(function, list(self.state.values()), [*self.network.non_trainable_weights, self._rate])
+        updated = [*self.state.values(), *self._workspace]
+        return compile_step(function, updated, [*self.network.non_trainable_weights, self._rate])
 
     def step(self, batch: Batch) -> dict[str, float]:
         """Train on a batch, and return its losses."""
+        if self._step is None:
+            kernel = self.weights["kernel_0"].shape
+            shapes = [kernel, *[(*kernel[:2], len(batch["share"]))] * self.settings.repeat]
+            self._workspace = [keras.Variable("zeros", shape, "float32", trainable=False) for shape in shapes]
+            self._step = self.compile(self._noisy_update)
         return {name: float(loss) for name, loss in self._step(batch).items()}
 
     def arrays(self) -> dict[str, np.ndarray]:
@@ -45,6 +52,10 @@ class Learner:
     def update(self, batch: Batch, noise: Noise) -> Tensors:
         """One step of clipping and Adam; the compressor's gradient is neither clipped nor counted in the norm."""
         result = evaluate(self.network, batch, noise)
+        # Nothing reads these. Left in variables, the largest tensors keep their memory between steps, where XLA would
+        # have the system clear new pages for them each time.
+        for variable, tensor in zip(self._workspace, [result.gradients["kernel_0"], *result.projections], strict=False):
+            variable.assign(tensor)
         clip = CLIP_NORM / ops.maximum(result.gradient_norm, CLIP_NORM)
         gradients = {name: clip * gradient for name, gradient in result.gradients.items()}
         losses = result.losses | {"gradient_norm": result.gradient_norm}
