@@ -9,6 +9,7 @@ from time import monotonic
 from typing import TYPE_CHECKING
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from disc.data.batches import Batch, ShuffledReader, as_batch
 from disc.io import Counts
@@ -60,7 +61,8 @@ def train(counts: Counts, plan: Plan, checkpoints: Checkpoints) -> TrainedModel:
 def new_learner(counts: Counts, plan: Plan, blank: bool = False) -> "Learner":
     """`blank` leaves the weights at zero, for a checkpoint to fill."""
     # Loading Keras and finding the principal axes each take seconds, so they run side by side.
-    with ThreadPoolExecutor(1) as pool:
+    # With one thread for the axes, their rounding and signs do not depend on the number of cores.
+    with threadpool_limits(1), ThreadPoolExecutor(1) as pool:
         weights = pool.submit(
             lambda: zero_weights(plan.settings, plan.n_genes) if blank else starting_weights(counts, plan)
         )

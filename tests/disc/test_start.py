@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
 from scipy.special import expit
+from threadpoolctl import threadpool_limits
 
 from disc.io import open_counts
 from disc.model.planning import plan_training
 from disc.network.hardware import tune
 from disc.settings import Request
+from disc.train.loop import new_learner
 from disc.train.starting_weights import principal_axes, starting_weights
 
 
@@ -49,3 +51,13 @@ def test_a_pretrained_model_gives_its_weights_by_gene_name(make_data, fitted):
         same = [np.array_equal(weights["kernel_0"][row], theirs) for theirs in model.weights["kernel_0"]]
         assert np.flatnonzero(same).tolist() == ([rows[name]] if name in rows else [])
     np.testing.assert_equal(weights["kernel_compressor"], model.weights["kernel_compressor"])
+
+
+def test_the_start_does_not_depend_on_the_number_of_threads(make_data):
+    starts = []
+    with open_counts(make_data(cells=500, genes=600)) as counts:
+        plan = plan_training(counts, Request({"dimension_number": 64, "depth": "1_1"}))
+        for threads in (1, 4):
+            with threadpool_limits(threads):
+                starts.append(new_learner(counts, plan).arrays())
+    np.testing.assert_equal(*starts)
