@@ -16,6 +16,8 @@ NAME = keras.backend.backend()
 if NAME == "tensorflow":
     import tensorflow as tf
     from tensorflow.compiler.tf2xla.python.xla import optimization_barrier  # it has no public name
+
+    from disc.network.programs import kept_between_runs
 elif NAME == "jax":
     import jax
 else:
@@ -103,8 +105,10 @@ def _traced_once(function: Callable[..., Any]) -> Callable[..., Any]:
 
     def call(*arguments: Any) -> Any:
         tensors = tf.nest.map_structure(tf.convert_to_tensor, arguments)
-        if not traced:
-            traced.append(tf.function(function, jit_compile=True, autograph=False).get_concrete_function(*tensors))
-        return traced[0](*tensors)
+        if traced:
+            return traced[0](*tensors)
+        traced.append(graph := tf.function(function, jit_compile=True, autograph=False).get_concrete_function(*tensors))
+        with kept_between_runs(repr((graph.name, [tensor.shape for tensor in graph.inputs]))):
+            return graph(*tensors)
 
     return call

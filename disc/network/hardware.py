@@ -2,9 +2,9 @@
 
 import os
 from dataclasses import dataclass
-from pathlib import Path
 
 from disc.network import backend
+from disc.network.processor import cpu_features
 from disc.settings import Settings
 
 
@@ -22,8 +22,8 @@ class Tuning:
 
 def tune(settings: Settings, n_genes: int) -> Tuning:
     gpu, dtype = backend.has_gpu(), settings.precision
-    if dtype == "auto":
-        dtype = "bfloat16" if settings.schedule == "auto" and (gpu or _cpu_multiplies_bfloat16()) else "float32"
+    if dtype == "auto":  # by the CPU's features and not by a timing, so that one machine always gives one result
+        dtype = "bfloat16" if settings.schedule == "auto" and (gpu or "avx512_bf16" in cpu_features()) else "float32"
     # Blocks are for a CPU's cache, and a few of them do not repay the compilation of their loops.
     if gpu or n_genes <= 4 * Tuning.block_genes:
         return Tuning(dtype, n_genes, ())
@@ -39,9 +39,3 @@ def limit_gpu_memory(share: float) -> None:
     elif backend.has_gpu():
         v1 = backend.tf.compat.v1
         v1.Session(config=v1.ConfigProto(gpu_options=v1.GPUOptions(per_process_gpu_memory_fraction=share))).close()
-
-
-def _cpu_multiplies_bfloat16() -> bool:
-    """From the CPU's flags and not from a timing, so that one machine always gives one result."""
-    description = Path("/proc/cpuinfo")
-    return description.exists() and "avx512_bf16" in description.read_text()

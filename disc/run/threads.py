@@ -10,9 +10,14 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+def usable_cores() -> int:
+    """A cluster job may have few of its machine's cores."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def useful_workers(asked: int) -> int:
-    """More workers than cores would only hold more memory. A cluster job may have few of its machine's cores."""
-    return min(asked, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+    """More workers than cores would only hold more memory."""
+    return min(asked, usable_cores())
 
 
 def ordered_map(
