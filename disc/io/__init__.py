@@ -6,7 +6,7 @@ from disc.io.carried import carried_bytes
 from disc.io.counts import Counts
 from disc.io.errors import InputError
 from disc.io.opening import open_counts, using_counts
-from disc.io.paths import user_path
+from disc.io.readers.files import user_path
 from disc.io.results import FileResult, MemoryResult, ResultSink
 from disc.io.writers.loom import loom_writer
 

@@ -1,16 +1,20 @@
-"""Blocks of a result: what they hold, and how they are put in order."""
+"""Blocks of a result: what they hold, which columns they get, and how they are put in order."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy import sparse
 
+from disc.io.counts import Counts
 from disc.io.limits import block_cells
+from disc.io.matrix import take_columns
 from disc.io.spool import Folder, Spool, runs_of
 
 Part = tuple[str, str]  # a field of Block, and the key within it
 VALUES: Part = ("values", "")
+ReadRows = Callable[[int, int], sparse.csr_matrix]
 
 
 @dataclass
@@ -51,3 +55,54 @@ def in_input_order(pieces: Iterable[tuple[np.ndarray, Block]], n_cells: int, scr
         for start in range(0, n_cells, block_cells(genes)):
             runs = runs_of(position[start : start + block_cells(genes)])
             yield Block.from_parts({part: spool.read(*runs) for part, spool in spools.items()})
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The genes that a method gives, and between them the features that are no genes. It can be sent to a worker."""
+
+    features: np.ndarray  # (columns,): places in `Counts.feature_names`
+    n_genes: int  # the features from this place on are no genes
+    is_gene: np.ndarray  # (columns,)
+    genes: np.ndarray | None  # the genes among them, or None for all of the counts' genes
+
+    @classmethod
+    def of(cls, counts: Counts, chosen: np.ndarray | None) -> "Columns":
+        """The ``chosen`` features, or else all in the input's order."""
+        features = np.argsort(counts.features.places) if chosen is None else np.asarray(chosen)
+        return cls(features, counts.shape[1], features < counts.shape[1], counts.genes_among(chosen))
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def widened(self, parts: dict[Part, np.ndarray], start: int, others: ReadRows) -> Iterator[dict[Part, np.ndarray]]:
+        """The arrays of ``genes`` from cell ``start`` on, with all these columns, in pieces of consecutive cells.
+
+        The other features keep their values, and are zero in further layers.
+        """
+        if (is_gene := self.is_gene).all():
+            yield parts
+            return
+        cells, step = len(parts[VALUES]), block_cells(len(self))  # peaks can outnumber the genes many times
+        kept = others(start, start + cells)[:, self.features[~is_gene] - self.n_genes]
+        for first in range(0, cells, step):
+            piece = {part: rows[first : first + step] for part, rows in parts.items()}
+            for part, rows in piece.items():
+                if part[0] != "obsm":
+                    dtype = np.result_type(rows.dtype, kept.dtype) if part == VALUES else rows.dtype
+                    piece[part] = np.zeros((len(rows), len(self)), dtype)
+                    piece[part][:, is_gene] = rows
+            piece[VALUES][:, ~is_gene] = kept[first : first + step].toarray()
+            yield piece
+
+    def dtype(self, counts: Counts) -> np.dtype:
+        """Of the input's values in these columns."""
+        others = counts.features.others
+        return np.result_type(counts.dtype, others.dtype) if others and not self.is_gene.all() else counts.dtype
+
+    def counts(self, counts: Counts, start: int, stop: int) -> sparse.csr_matrix:
+        """The input's values in these columns."""
+        rows = counts.rows(start, stop)
+        if not self.is_gene.all():
+            rows = sparse.hstack([rows, counts.other_rows(start, stop)], "csr")
+        return take_columns(rows, self.features)

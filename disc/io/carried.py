@@ -1,9 +1,8 @@
 """What an AnnData holds besides its counts, and where each part goes in an h5ad or Zarr result."""
 
-import logging
 import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,18 +13,31 @@ import pandas as pd
 from scipy import sparse
 
 from disc.io.axis import Names
-from disc.io.columns import Columns, is_every
+from disc.io.blocks import Columns
 from disc.io.counts import Counts
-from disc.io.errors import InputError
-from disc.io.failures import cause_of
-from disc.io.own_fields import OwnFields
+from disc.io.errors import InputError, or_warn
+from disc.io.matrix import is_every
 from disc.io.readers.files import open_container
 from disc.io.readers.frames import Member, is_stored, is_table, shape_of, table_names
 from disc.io.source import SLOTS, Origin
 
-logger = logging.getLogger(__name__)
-
 _TURNED = {"obsm": "varm", "varm": "obsm", "obsp": "varp", "varp": "obsp"}
+
+
+@dataclass(frozen=True)
+class OwnFields:
+    """The fields of an AnnData that belong to the result under one key."""
+
+    key: str
+    fields: Container[str] = ()  # the other layers and `obsm` entries that the method can write; a column is obs/name
+
+    def holds(self, slot: str, name: str, is_table: bool = False, uns: Container[str] = ()) -> bool:
+        """Whether an earlier run wrote this entry, so that it would look current beside the new result."""
+        if name == self.key:  # in `obsm`, a result is a table of the chosen genes
+            return slot in ("layers", "uns") or (slot == "obsm" and is_table)
+        if slot in ("layers", "obsm"):
+            return name in self.fields and name not in uns  # or else it is the result under another key
+        return f"{slot}/{name}" in self.fields
 
 
 @dataclass(frozen=True)
@@ -47,7 +59,7 @@ def carried_fields(counts: Counts, columns: Columns, own: OwnFields) -> Iterator
     fields: list[Field] = []
     with ExitStack() as stack:
         if origin := counts.origin:
-            with _or_left_out("the other fields of the input"):
+            with or_warn("The result lacks the other fields of the input"):
                 if origin.has_changed():
                     raise InputError("it has changed since it was read")
                 if isinstance(origin.data, Path):
@@ -70,16 +82,6 @@ def carried_bytes(path: str | os.PathLike[str], counts: Counts, genes: np.ndarra
                 with suppress(Exception):  # it will be named when it fails to be copied
                     size += int(min(_bytes(field.value), _most_bytes(field)))
     return size
-
-
-@contextmanager
-def _or_left_out(what: str) -> Iterator[None]:
-    try:
-        yield
-    except MemoryError:
-        raise
-    except Exception as error:
-        logger.warning("The result lacks %s: %s", what, cause_of(error))
 
 
 def _slots(data: Any) -> dict[str, Any]:
@@ -116,7 +118,7 @@ def _placed(slots: dict[str, Any], origin: Origin, counts: Counts, columns: Colu
     cut = None if is_every(places, width) else places
     gene_names, var_names = Names(counts.feature_names[columns.features]), table_names(slots["var"])
     raw_names = None
-    with _or_left_out("raw"):
+    with or_warn("The result lacks raw"):
         raw_names = table_names(raw["var"]) if raw else None
     same_genes = raw_names is None or list(raw_names) == list(var_names)
 
@@ -156,9 +158,8 @@ def _raw(raw: Mapping[str, Any], names: Names, place: tuple[str, ...], cut: np.n
     kept = names if cut is None else names.take(cut)
     yield Field((*place, "X"), raw["X"], columns=cut)
     yield Field((*place, "var"), raw["var"], (len(names),), cut, names=kept)
-    yield from (
-        Field((*place, "varm", name), item, (len(names),), cut, names=kept) for name, item in raw["varm"].items()
-    )
+    for name, item in raw["varm"].items():
+        yield Field((*place, "varm", name), item, (len(names),), cut, names=kept)
 
 
 def _unused(name: str, taken: Mapping[str, Any]) -> str:

@@ -10,8 +10,8 @@ from scipy import sparse
 from disc.io.counts import Counts
 from disc.io.droplets import unfiltered
 from disc.io.errors import InputError, listing, option
-from disc.io.feature_types import other_features
 from disc.io.limits import MAX_VALUE
+from disc.io.names import other_features
 from disc.io.source import Reading, Source
 from disc.io.transformed import transformation
 

@@ -15,8 +15,7 @@ from disc.io.axis import Axis
 from disc.io.errors import InputError, listing
 from disc.io.limits import block_cells
 from disc.io.source import Origin
-from disc.io.spool import runs_of
-from disc.io.store import RowStore, Store
+from disc.io.spool import RowStore, Store, runs_of
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,6 @@ class Counts:
     origin: Origin | None = None
 
     def __post_init__(self) -> None:
-        self._fingerprint: str | None = None
         self.shape, self.dtype = self.store.shape, self.store.dtype
         self.var = self.features.var.iloc[: self.shape[1]]
         self.offsets = self.store.offsets  # (cells + 1,): the values that are not zero before each cell
@@ -126,13 +124,11 @@ class Counts:
 
     def fingerprint(self) -> str:
         """A hash of the shape, gene names and values, whichever container they came from."""
-        if self._fingerprint is None:
-            digest = hashlib.sha256(repr((self.shape, self.gene_names.tolist())).encode())
-            for block in self.blocks():
-                for part in (block.indptr, block.indices, block.data):
-                    digest.update(part)
-            self._fingerprint = digest.hexdigest()
-        return self._fingerprint
+        digest = hashlib.sha256(repr((self.shape, self.gene_names.tolist())).encode())
+        for block in self.blocks():
+            for part in (block.indptr, block.indices, block.data):
+                digest.update(part)
+        return digest.hexdigest()
 
     def close(self) -> None:
         """Delete the cache, as the end of a ``with`` block does."""

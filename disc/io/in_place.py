@@ -12,17 +12,13 @@ import numpy as np
 from scipy import sparse
 
 from disc.io.checks import ValueCheck
-from disc.io.columns import take_columns
 from disc.io.counts import Counts
-from disc.io.errors import InputError
-from disc.io.failures import naming_failures
-from disc.io.matrix import MAX_CHUNK_CELLS, compressed_matrix, dense_matrix
+from disc.io.errors import InputError, naming_failures
+from disc.io.matrix import MAX_CHUNK_CELLS, blocks_by_cell, compressed_matrix, dense_matrix, take_columns
 from disc.io.opening import counts_parts, oriented, split_features
-from disc.io.paths import user_path
-from disc.io.readers.files import open_container, open_path
-from disc.io.regroup import blocks_by_cell
+from disc.io.readers.files import open_container, open_path, user_path
 from disc.io.source import Reading, Source
-from disc.io.store import Store, narrowed
+from disc.io.spool import Store, narrowed
 from disc.io.transformed import gene_moments
 
 PART_CELLS = 4096  # a multiple of every batch and of every chunk of the result

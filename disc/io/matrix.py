@@ -1,6 +1,7 @@
-"""A stored matrix as a stream of small pieces, read in the order that suits its layout."""
+"""A stored matrix as a stream of small pieces, read in the order that suits its layout, or in that of its cells."""
 
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from itertools import pairwise, product
 from typing import Any
@@ -10,8 +11,10 @@ from scipy import sparse
 
 from disc.io.errors import InputError
 from disc.io.limits import PIECE, check_shape
+from disc.io.spool import Folder, Spool
 
 MAX_CHUNK_CELLS = 2**16  # past this, reading a range of cells unpacks far more than it needs
+_GROUPS = 4096  # of cells, for sorting: 16-bit keys, which NumPy sorts by radix
 
 
 @dataclass(frozen=True)
@@ -130,7 +133,63 @@ def compressed_matrix(parts: Any, shape: Any, *, by_cell: bool, only: range | No
     return Matrix((len(only) if only else cells, genes), pieces, by_cell, parts if by_cell else None)
 
 
+def take_columns(rows: sparse.csr_matrix, columns: np.ndarray) -> sparse.csr_matrix:
+    return rows if is_every(columns, rows.shape[1]) else rows[:, columns].sorted_indices()
+
+
+def is_every(places: np.ndarray, size: int) -> bool:
+    """Whether taking these places changes nothing."""
+    return np.array_equal(places, np.arange(size))
+
+
 def cuts(offsets: np.ndarray) -> list[int]:
     """Where to cut lines with these running totals of entries into pieces of about equal size."""
     inner = np.searchsorted(offsets, np.arange(offsets[0] + PIECE, offsets[-1], PIECE))
     return sorted({0, *inner.tolist(), len(offsets) - 1})
+
+
+def blocks_by_cell(matrix: Matrix, scratch: Folder) -> Iterator[sparse.csr_matrix]:
+    """Consecutive blocks of cells, with sorted indices, duplicates summed and zeros dropped."""
+    for block in matrix.pieces() if matrix.by_cell else _sorted_on_disk(matrix, scratch):
+        block.sum_duplicates()
+        block.eliminate_zeros()
+        yield block
+
+
+def _sorted_on_disk(matrix: Matrix, scratch: Folder) -> Iterator[sparse.csr_matrix]:
+    """Spool runs of entries sorted by group of cells, then collect a few groups at a time from every run."""
+    cells, genes = matrix.shape
+    group_cells = -(-cells // _GROUPS)
+    groups = -(-cells // group_cells)
+    group_sizes = np.zeros(groups, np.int64)
+    with ExitStack() as stack:
+        index, *spools = (
+            stack.enter_context(closing(Spool(dtype, scratch))) for dtype in (np.int64, np.int32, np.int32, np.float32)
+        )
+        for run in _runs(matrix):
+            group = (run[0] // group_cells).astype(np.uint16)
+            order, sizes = np.argsort(group, kind="stable"), np.bincount(group, minlength=groups)
+            group_sizes += sizes
+            index.append(spools[0].length + np.r_[0, np.cumsum(sizes)])  # where each group starts
+            for spool, part in zip(spools, run, strict=True):
+                spool.append(part[order])
+        run_starts = np.arange(0, index.length, groups + 1)
+        for first, last in pairwise(cuts(np.r_[0, np.cumsum(group_sizes)])):
+            bounds = [index.read(run_starts + group, run_starts + group + 1) for group in (first, last)]
+            rows, columns, values = (spool.read(*bounds) for spool in spools)
+            start, stop = first * group_cells, min(last * group_cells, cells)
+            yield sparse.csr_matrix((values, (rows - start, columns)), shape=(stop - start, genes))
+
+
+def _runs(matrix: Matrix) -> Iterator[list[np.ndarray]]:
+    """Cells, genes and values. Thin pieces are joined, since each run costs a read for every block."""
+    held: list[tuple[np.ndarray, ...]] = []
+    size = 0
+    for piece in matrix.pieces():
+        held.append((piece.row, piece.col, piece.data))
+        size += piece.nnz
+        if size >= PIECE // 2:
+            yield [np.concatenate(parts) for parts in zip(*held, strict=True)]
+            held, size = [], 0
+    if held:
+        yield [np.concatenate(parts) for parts in zip(*held, strict=True)]

@@ -1,4 +1,4 @@
-"""What the names of rows and columns reveal: which side holds the cells, and which rows are no genes."""
+"""What the names and types of rows and columns reveal: which side holds the cells, and which rows are no genes."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from disc.io.axis import Names
-from disc.io.errors import InputError, option
+from disc.io.errors import InputError, listing, option
 
 _CELL = re.compile(r"(?<![A-Z])[ACGTN]{8,}(?![A-Z])|^(?i:cell|spot|barcode|sample)[ _.-]?\d+$|^[\d.]+x[\d.]+$")
 # Identifiers, and families large or common enough to show in any list of human or mouse symbols.
@@ -34,6 +34,16 @@ _SUMMARIES = [
     *("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous"),
     *_TOTALS,
 ]
+# The annotation that says which features are antibodies, guides, peaks and the like, and its values.
+_COLUMN = re.compile(r"(.*[\W_])?((feature|library)[\W_]?types?|modality)([\W_].*)?|types?|assay", re.IGNORECASE)
+_GENE_EXPRESSION = re.compile(r"gene.?expression|^gex$", re.IGNORECASE)
+_MAY_BE_GENE = re.compile(r"|nan?|none|m?rna|genes?|protein.coding|lnc.?rna", re.IGNORECASE)
+# Listed, because some tools keep biotypes under the same column names.
+_NO_GENE = re.compile(
+    r".*(capture|codeword)|negative.control.*|custom|peaks?|atac|chromatin.accessibility|adt|hto|ab|antibod(y|ies)"
+    r"|prot|proteins?|protein.expression|crispr|guides?|s?grna",
+    re.IGNORECASE,
+)
 
 
 def summary_rows(gene_names: pd.Index) -> np.ndarray:
@@ -85,3 +95,27 @@ def _spread(size: int) -> np.ndarray:
 
 def _share(matches: Callable[[str], object], names: np.ndarray) -> float:
     return sum(matches(name) is not None for name in names) / len(names)
+
+
+def other_features(var: pd.DataFrame) -> pd.Series:
+    """The type of each feature that is no gene, indexed by its place. A table without a gene is refused."""
+    for name, column in var.items():
+        if _COLUMN.fullmatch(str(name)) and (labels := _other_types(column)):
+            if (is_other := column.isin(labels).to_numpy(bool)).all():
+                raise InputError(
+                    f"no feature is of type 'Gene Expression'; the types are {listing(labels)}; to take them for "
+                    f"genes, save the data without its column {name!r}"
+                )
+            return pd.Series(column.to_numpy(object)[is_other], np.flatnonzero(is_other))
+    return pd.Series([], np.arange(0), object)
+
+
+def is_feature_type(label: str) -> bool:
+    return bool(_GENE_EXPRESSION.search(label) or _NO_GENE.fullmatch(label))
+
+
+def _other_types(column: pd.Series) -> list[str]:
+    labels = list(dict.fromkeys(label for label in column if isinstance(label, str)))
+    if any(map(_GENE_EXPRESSION.search, labels)):
+        return [label for label in labels if not (_GENE_EXPRESSION.search(label) or _MAY_BE_GENE.fullmatch(label))]
+    return list(filter(_NO_GENE.fullmatch, labels))

@@ -11,19 +11,14 @@ import pandas as pd
 
 from disc.io.axis import Axis
 from disc.io.checks import ValueCheck
-from disc.io.columns import take_columns
 from disc.io.counts import Counts, Features
-from disc.io.errors import InputError, listing
-from disc.io.failures import naming_failures
-from disc.io.feature_types import other_features
-from disc.io.names import check_last_cell, check_orientation, summary_rows
-from disc.io.paths import user_path
-from disc.io.readers.files import open_path
-from disc.io.readers.memory import path_of, read_memory
-from disc.io.regroup import blocks_by_cell
+from disc.io.errors import InputError, listing, naming_failures
+from disc.io.matrix import blocks_by_cell, take_columns
+from disc.io.names import check_last_cell, check_orientation, other_features, summary_rows
+from disc.io.readers.files import open_path, path_of, user_path
+from disc.io.readers.memory import read_memory
 from disc.io.source import Reading, Source
-from disc.io.spool import Folder
-from disc.io.store import RowStore, Store
+from disc.io.spool import Folder, RowStore, Store
 
 logger = logging.getLogger(__name__)
 

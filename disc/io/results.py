@@ -12,19 +12,21 @@ import pandas as pd
 
 from disc.io.atomic import atomic_path
 from disc.io.axis import Axis
-from disc.io.blocks import VALUES, Block, Part
-from disc.io.columns import Columns
+from disc.io.blocks import VALUES, Block, Columns, Part
+from disc.io.carried import OwnFields
 from disc.io.counts import Counts
 from disc.io.errors import InputError
-from disc.io.own_fields import OwnFields
+from disc.io.readers.files import path_of
 from disc.io.readers.frames import is_table
-from disc.io.readers.memory import is_anndata, path_of
+from disc.io.readers.memory import is_anndata
 from disc.io.writers.annotated import AnnDataFile
 from disc.io.writers.base import Writer
 from disc.io.writers.loom import LoomFile
 from disc.io.writers.table import CsvFile
 
 FORMATS = ("loom", "h5ad", "zarr", "csv")
+
+Named = Mapping[str, Any] | None
 
 
 def format_of(path: Path) -> str:
@@ -55,9 +57,7 @@ class ResultSink(ABC):
         self._columns, self._own = Columns.of(self.counts, self.genes), OwnFields(self.key, self.fields)
         self._names = self.counts.feature_names[self._columns.features]
         self._cells = 0
-        self._obs: dict[str, Any] = {}
-        self._var: dict[str, Any] = {}
-        self._uns: dict[str, Any] = {}
+        self.annotate()
 
     def append(self, block: Block, *, selected: bool = False) -> None:
         """Add the next cells, in the input's order: with all genes, unless `kept_parts` has ``selected`` them."""
@@ -70,17 +70,9 @@ class ResultSink(ABC):
             self._store(parts)
             self._cells += len(parts[VALUES])
 
-    def annotate(
-        self,
-        obs: Mapping[str, Any] | None = None,
-        var: Mapping[str, Any] | None = None,
-        uns: Mapping[str, Any] | None = None,
-    ) -> None:
-        """Add columns with one value for each cell or gene of the input, and entries of ``uns[key]``."""
-        for kept, columns in ((self._obs, obs), (self._var, var)):
-            for name, values in (columns or {}).items():
-                kept[name] = values.array if isinstance(values, pd.Series) else values
-        self._uns.update(uns or {})
+    def annotate(self, obs: Named = None, var: Named = None, uns: Named = None) -> None:
+        """Set the columns with one value for each cell or gene of the input, and the entries of ``uns[key]``."""
+        self._obs, self._var, self._uns = (dict(entries or {}) for entries in (obs, var, uns))
 
     def _renew(self, obs: pd.DataFrame, var: pd.DataFrame, features: np.ndarray) -> None:
         """Replace an earlier run's columns by the new ones, in place, since `assign` would copy every column.

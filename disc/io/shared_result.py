@@ -15,12 +15,12 @@ from typing import Any
 import numpy as np
 
 from disc.io.axis import Axis
-from disc.io.blocks import Block, Part
-from disc.io.columns import Columns, is_every
+from disc.io.blocks import Block, Columns, Part
 from disc.io.counts import Counts
 from disc.io.errors import InputError
 from disc.io.in_place import CountsInPlace, RangeReader, RunTasks, parts, require_visible
 from disc.io.limits import block_cells
+from disc.io.matrix import is_every
 from disc.io.results import FileResult, kept_parts
 from disc.io.writers.annotated import AnnDataFile
 from disc.io.writers.base import RowBuffer, Writer

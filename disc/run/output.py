@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from disc.io import Counts, InputError, atomic_path, user_path
 from disc.io.atomic import private_folder, remove_unfinished
-from disc.io.readers.memory import path_of
+from disc.io.readers.files import path_of
 from disc.io.results import FORMATS
 from disc.run.ledger import Ledger
 from disc.run.samples import SAMPLE_FOLDERS

@@ -19,7 +19,7 @@ from disc.io.atomic import private_folder
 from disc.io.counts import Features
 from disc.io.in_place import RangeReader, RunTasks, parts, require_visible
 from disc.io.shared_result import PartWriter, SharedResult
-from disc.io.store import RowStore
+from disc.io.spool import RowStore
 from disc.run.mismatch import Probe, refuse_mismatch
 from disc.run.samples import Sample
 from disc.run.seam import Plan, Portable

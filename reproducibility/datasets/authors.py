@@ -12,8 +12,7 @@ import pandas as pd
 from anndata import AnnData
 
 from disc.io import InputError
-from disc.io.errors import listing
-from disc.io.failures import naming_failures
+from disc.io.errors import listing, naming_failures
 from disc.io.readers.hdf5_text import read_text
 from reproducibility.datasets.deposit import FOLDER, deposited_files
 from reproducibility.datasets.manifests import find_manifest

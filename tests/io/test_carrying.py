@@ -184,7 +184,7 @@ def test_fields_of_a_changed_input_are_not_trusted(data, save, tmp_path, caplog)
 @pytest.mark.slow
 @pytest.mark.parametrize("genes", [None, np.array([1, 2])])
 def test_memory_is_flat_and_the_size_is_foreseen(genes, save, tmp_path, monkeypatch):
-    for module in ("limits", "matrix", "regroup", "writers.annotated", "writers.copying"):
+    for module in ("limits", "matrix", "writers.annotated", "writers.copying"):
         monkeypatch.setattr(f"disc.io.{module}.PIECE", 2**13)
     peaks = []
     for cells in (1000, 4000):

@@ -166,7 +166,7 @@ def test_input_files_are_not_changed(container, frame, tmp_path):
 @pytest.mark.parametrize("name", ["h5ad csc", "loom by gene", "10x folder", "csv"])
 @pytest.mark.slow
 def test_memory_grows_only_with_the_names(name, save, tmp_path, monkeypatch):
-    for module in ("limits", "matrix", "regroup", "readers.market", "readers.table"):
+    for module in ("limits", "matrix", "readers.market", "readers.table"):
         monkeypatch.setattr(f"disc.io.{module}.PIECE", 2**13)
     peaks = []
     for cells in (1000, 4000):

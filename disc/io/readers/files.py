@@ -1,5 +1,6 @@
 """Tell what kind of file or folder a path is, and open it read-only with the right reader."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,8 +8,7 @@ from typing import Any
 
 import h5py
 
-from disc.io.errors import InputError, listing
-from disc.io.failures import missing_filter
+from disc.io.errors import InputError, listing, missing_filter
 from disc.io.readers.annotated import read_stored_anndata
 from disc.io.readers.loom import read_loom
 from disc.io.readers.market_folder import is_market, read_market_folder
@@ -30,6 +30,18 @@ _NOT_READ = {
     (".npy", ".npz", ".parquet", ".pkl"): "this format is not read; load it in Python and pass the matrix",
 }
 _HDF5_SUFFIXES = (".h5", ".h5ad", ".hdf5", ".loom")
+
+
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """The path with ``~`` expanded where it names a home folder. `Path.expanduser` raises for ``~$counts.csv``."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def path_of(data: Any) -> str | os.PathLike[str] | None:
+    """The path, if ``data`` is one or is a loompy connection, which writes each change through to its file."""
+    if isinstance(data, str | os.PathLike):
+        return data
+    return data.filename if type(data).__name__ == "LoomConnection" else None
 
 
 @contextmanager

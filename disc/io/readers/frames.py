@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from disc.io.axis import Names
-from disc.io.readers.hdf5_text import is_text, read_names, read_text, readable_columns
+from disc.io.readers.hdf5_text import is_text, read_names, read_text, read_vector, readable_columns
 
 SPARSE = ("csr_matrix", "csc_matrix")
 
@@ -79,6 +79,17 @@ def read_element(element: Any) -> Any:
         return read_elem(element)
 
 
+def writable(element: Any) -> Any:
+    """anndata writes neither what is stored, nor tuples, nor the tables, text and empty arrays of a lazy AnnData."""
+    if is_stored(element):
+        return read_element(element)
+    if is_table(element):
+        return loaded(element)
+    if hasattr(element, "npartitions") and (element.dtype.kind not in "biuf" or not element.size):
+        return element.compute()
+    return list(element) if isinstance(element, tuple) else element
+
+
 def encoding_of(element: Any) -> str:
     """anndata's name for the layout of an array or group; empty if there is none."""
     if "h5sparse_format" in element.attrs:  # before anndata 0.7
@@ -122,8 +133,7 @@ def _read_column(table: Any, name: str) -> Any:
 
 def _decoded(values: np.ndarray, categories: Any) -> Any:
     if categories is None or values.dtype.kind not in "iu":
-        return read_text(values) if values.ndim == 1 and is_text(values) else values
-    labels = categories[...].reshape(-1)
+        return read_vector(values)
     codes = values.astype(np.int64).clip(-1)  # R's missing integer is the lowest one
     ordered = bool(categories.attrs.get("ordered"))
-    return pd.Categorical.from_codes(codes, read_text(labels) if is_text(labels) else labels, ordered)
+    return pd.Categorical.from_codes(codes, read_vector(categories[...].reshape(-1)), ordered)

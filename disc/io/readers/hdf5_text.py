@@ -1,6 +1,5 @@
 """Names and annotations in HDF5 files and Zarr folders."""
 
-import logging
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -9,11 +8,8 @@ import numpy as np
 import pandas as pd
 
 from disc.io.axis import Names
-from disc.io.errors import InputError
-from disc.io.failures import cause_of
+from disc.io.errors import InputError, or_warn
 from disc.io.limits import NAMES_PIECE
-
-logger = logging.getLogger(__name__)
 
 
 def is_text(array: Any) -> bool:
@@ -44,16 +40,15 @@ def read_text(array: Any, decode: Callable[[bytes], str] = bytes.decode) -> np.n
     return text
 
 
+def read_vector(array: Any, decode: Callable[[bytes], str] = bytes.decode) -> np.ndarray:
+    return read_text(array, decode) if array.ndim == 1 and is_text(array) else array[:]
+
+
 def readable_columns(table: Any, readers: Mapping[str, Callable[[], Any]], size: int) -> Iterator[tuple[str, Any]]:
     """The annotations of ``size`` cells or genes. One that cannot be read is named, and spares the counts."""
     for name, read in readers.items():
-        try:
+        element = table.get(name) if isinstance(table, h5py.Group) else None
+        with or_warn(f"Left out the annotation {name!r} of {table.name.lstrip('/')}", element):
             if np.shape(values := read()) != (size,):
                 raise InputError(f"it has shape {np.shape(values)}, not one value for each of {size:,} names")
-        except MemoryError:
-            raise
-        except Exception as error:
-            cause = cause_of(error, table.get(name) if isinstance(table, h5py.Group) else None)
-            logger.warning("Left out the annotation %r of %s: %s", name, table.name.lstrip("/"), cause)
-        else:
             yield name, values

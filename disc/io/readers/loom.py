@@ -6,13 +6,12 @@ import re
 from functools import partial
 
 import h5py
-import numpy as np
 import pandas as pd
 
 from disc.io.axis import Axis, Names
 from disc.io.errors import InputError, listing, option
 from disc.io.matrix import dense_matrix
-from disc.io.readers.hdf5_text import is_text, read_names, read_text, readable_columns
+from disc.io.readers.hdf5_text import is_text, read_names, read_vector, readable_columns
 from disc.io.source import Reading, Source, choose
 
 logger = logging.getLogger(__name__)
@@ -61,13 +60,9 @@ def _read_attributes(group: h5py.Group, size: int, what: str, chosen: str | None
     else:
         logger.info("No attribute is known to hold the %s names, so the %ss are numbered", what, what)
         names = Names(range(size))
-    readers = {name: partial(_read_attribute, values) for name, values in columns.items() if name != chosen}
+    readers = {name: partial(read_vector, values, _decode) for name, values in columns.items() if name != chosen}
     others = dict(readable_columns(group, readers, size))
     return Axis(names, pd.DataFrame(others, copy=False)), chosen is not None
-
-
-def _read_attribute(values: h5py.Dataset) -> np.ndarray:
-    return read_text(values, _decode) if is_text(values) else values[:]
 
 
 def _decode(stored: bytes) -> str:

@@ -14,9 +14,8 @@ from scipy import sparse
 
 from disc.io.axis import Axis, Names
 from disc.io.errors import InputError, listing, option
-from disc.io.feature_types import is_feature_type
 from disc.io.matrix import Matrix
-from disc.io.names import SAY_WHICH_WAY
+from disc.io.names import SAY_WHICH_WAY, is_feature_type
 from disc.io.readers.market import read_market
 from disc.io.readers.tenx import source_of_features
 from disc.io.small_table import read_small_table

@@ -1,6 +1,5 @@
 """Arrays, sparse matrices and DataFrames, with cells in rows."""
 
-import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -20,13 +19,6 @@ from disc.io.source import Reading, Source
 def is_anndata(data: Any) -> bool:
     """Told by its attributes, which spares importing anndata."""
     return not isinstance(data, pd.DataFrame) and hasattr(data, "obs") and hasattr(data, "layers")
-
-
-def path_of(data: Any) -> str | os.PathLike[str] | None:
-    """The path, if ``data`` is one or is a loompy connection, which writes each change through to its file."""
-    if isinstance(data, str | os.PathLike):
-        return data
-    return data.filename if type(data).__name__ == "LoomConnection" else None
 
 
 def read_memory(data: Any, reading: Reading) -> Source:

@@ -8,7 +8,6 @@ from dataclasses import replace
 from functools import partial
 from itertools import compress, count, islice
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -32,16 +31,26 @@ logger = logging.getLogger(__name__)
 Line = tuple[int, str]  # its number in the file, and its text
 
 
-class _Table(NamedTuple):
+class _Table:
     """What the first pass finds."""
 
-    layout: Layout
-    decimal_comma: bool
-    header: list[str]  # of the columns of values
-    labels: list[Column]
-    described: list[str]  # the numeric labels that were told by their headings
-    size: int  # rows
-    sample: dict[int, Line]  # rows from all over the table, by their places
+    def __init__(self, layout: Layout, listed: list[str] | None, chosen: str | None, row_side: str) -> None:
+        header = layout.header()
+        if chosen is not None and chosen not in header:
+            choose("column", chosen, dict.fromkeys(header[at] for at in layout.labels))
+        described = {at: header[at] for at in described_columns(header, layout.labels) if listed is None}
+        wanted = {chosen, *(listed or ())}
+        settled = {*described, *compress(count(), map(wanted.__contains__, header))}
+        layout = replace(layout, labels=tuple(sorted({*layout.labels, *settled})))
+        labels, self.sample, marks = _scan(layout, header)
+        self.size = len(labels[layout.labels[0]].fields)  # rows
+        for at in hold_values(labels, header, settled, row_side, all_listed=listed is not None):
+            marks.see(layout.delimiter.join(labels.pop(at).fields))
+        for at in reversed(labels):
+            del header[at]  # in place, since a header can hold millions of names
+        self.layout, self.decimal_comma = replace(layout, labels=tuple(labels)), marks.are_commas()
+        self.header, self.labels = header, list(labels.values())  # of the columns of values, and the other columns
+        self.described = list(described.values())  # the numeric labels that were told by their headings
 
 
 def read_table(path: Path, reading: Reading) -> Source:
@@ -53,7 +62,7 @@ def read_table(path: Path, reading: Reading) -> Source:
         reading.allow("a table of gene, cell and count", "annotations")
         return read_long_table(entries, by_cell)
     chosen = reading.cell_attribute or reading.gene_attribute
-    table = _first_pass(layout, listed, chosen, row_side)
+    table = _Table(layout, listed, chosen, row_side)
     columns, (rows, row_names) = Axis(Names(table.header)), row_axis(table.labels, table.size, chosen)
     parse = partial(_parse, table.layout, columns.names, table.decimal_comma)
     aside = {at: name for at, name in enumerate(row_names) if name in listed} if listed else {}
@@ -85,24 +94,6 @@ def read_table(path: Path, reading: Reading) -> Source:
 
     matrix, var, named = Matrix(shape, pieces, by_cell), genes.frame(), by_cell or bool(row_names)
     return Source(matrix, cells, var, by_cell, _not_antibodies(var.index), has_gene_names=named, is_table=True)
-
-
-def _first_pass(layout: Layout, listed: list[str] | None, chosen: str | None, row_side: str) -> _Table:
-    header = layout.header()
-    if chosen is not None and chosen not in header:
-        choose("column", chosen, dict.fromkeys(header[at] for at in layout.labels))
-    described = {at: header[at] for at in described_columns(header, layout.labels) if listed is None}
-    wanted = {chosen, *(listed or ())}
-    settled = {*described, *compress(count(), map(wanted.__contains__, header))}
-    layout = replace(layout, labels=tuple(sorted({*layout.labels, *settled})))
-    labels, sample, marks = _scan(layout, header)
-    size = len(labels[layout.labels[0]].fields)
-    for at in hold_values(labels, header, settled, row_side, all_listed=listed is not None):
-        marks.see(layout.delimiter.join(labels.pop(at).fields))
-    for at in reversed(labels):
-        del header[at]  # in place, since a header can hold millions of names
-    layout = replace(layout, labels=tuple(labels))
-    return _Table(layout, marks.are_commas(), header, list(labels.values()), list(described.values()), size, sample)
 
 
 def _scan(layout: Layout, header: list[str]) -> tuple[dict[int, Column], dict[int, Line], DecimalMarks]:

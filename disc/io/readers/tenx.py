@@ -8,8 +8,8 @@ import pandas as pd
 
 from disc.io.axis import Axis
 from disc.io.errors import InputError, listing, option
-from disc.io.feature_types import other_features
 from disc.io.matrix import Matrix, compressed_matrix
+from disc.io.names import other_features
 from disc.io.readers.hdf5_text import read_names, read_text
 from disc.io.source import Reading, Source, choose
 

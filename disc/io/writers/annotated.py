@@ -10,16 +10,14 @@ import numpy as np
 from scipy import sparse
 
 from disc.io.axis import Axis
-from disc.io.blocks import VALUES, Part
-from disc.io.carried import carried_fields
-from disc.io.columns import Columns
+from disc.io.blocks import VALUES, Columns, Part
+from disc.io.carried import OwnFields, carried_fields
 from disc.io.counts import Counts
 from disc.io.limits import PIECE, block_cells
-from disc.io.own_fields import OwnFields
 from disc.io.source import SLOTS
 from disc.io.writers.base import Writer, WriteRows, row_writer, safe_key
 from disc.io.writers.copying import copy_fields
-from disc.io.writers.elements import create_array, create_sparse, fill_sparse, mark, storable, write_table
+from disc.io.writers.elements import create_array, mark, storable, write_sparse, write_table
 from disc.io.writers.hdf5 import create_dense, create_hdf5
 
 
@@ -68,10 +66,8 @@ class AnnDataFile(Writer):
         def blocks() -> Iterator[sparse.csr_matrix]:
             return (columns.counts(counts, start, start + step) for start in range(0, self.cells, step))
 
-        entries = stored if columns.genes is None else sum(block.nnz for block in blocks())
-        fill_sparse(
-            create_sparse(self._root, "X", (self.cells, len(columns)), entries, columns.dtype(counts)), blocks()
-        )
+        shape, entries = (self.cells, len(columns)), stored if columns.genes is None else 0
+        write_sparse(self._root, "X", shape, columns.dtype(counts), blocks, entries)
 
     def _create_root(self) -> Any:
         if self.path.suffix.lower() == ".h5ad":

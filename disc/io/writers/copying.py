@@ -10,25 +10,14 @@ import numpy as np
 from scipy import sparse
 
 from disc.io.carried import Field
-from disc.io.columns import take_columns
-from disc.io.errors import InputError
-from disc.io.failures import cause_of
+from disc.io.errors import InputError, cause_of
 from disc.io.limits import PIECE, block_cells
+from disc.io.matrix import blocks_by_cell, take_columns
 from disc.io.readers.annotated import matrix_of
-from disc.io.readers.frames import (
-    SPARSE,
-    encoding_of,
-    is_stored,
-    is_table,
-    loaded,
-    read_element,
-    shape_of,
-    table_columns,
-)
-from disc.io.regroup import blocks_by_cell
+from disc.io.readers.frames import SPARSE, encoding_of, is_stored, is_table, shape_of, table_columns, writable
 from disc.io.spool import Folder
 from disc.io.writers.base import RowBuffer, row_writer, safe_key
-from disc.io.writers.elements import create_array, create_sparse, fill_sparse, mark, write_table
+from disc.io.writers.elements import create_array, mark, write_sparse, write_table
 from disc.io.writers.hdf5 import system_error
 
 logger = logging.getLogger(__name__)
@@ -77,8 +66,7 @@ def _copy(root: Any, group: Any, name: str, field: Field, scratch: Folder) -> No
         mark(group.create_group(name), "dict")
         copy_fields(root, (Field((*field.place[:-1], name, key), value.get(key)) for key in value), scratch)
     elif encoding is None or field.rows is not None:  # in memory already, or no larger for more cells
-        value = _writable(value) if encoding is None else read_element(value)
-        value = value if field.rows is None else value[field.rows]
+        value = writable(value) if field.rows is None else writable(value)[field.rows]
         value = value if field.columns is None else value[:, field.columns]
         write_elem(group, name, value)
     elif field.columns is not None or field.turned:
@@ -92,16 +80,7 @@ def _copy(root: Any, group: Any, name: str, field: Field, scratch: Folder) -> No
     elif encoding in ("", "array") and value.dtype.kind in "biufc" and value.shape:
         _copy_array(group, name, value)
     else:
-        write_elem(group, name, read_element(value))
-
-
-def _writable(value: Any) -> Any:
-    """anndata writes neither tuples, nor the tables, text and empty arrays of a lazy AnnData."""
-    if is_table(value):
-        return loaded(value)
-    if hasattr(value, "npartitions") and (value.dtype.kind not in "biuf" or not value.size):
-        return value.compute()
-    return list(value) if isinstance(value, tuple) else value
+        write_elem(group, name, writable(value))
 
 
 def _copy_array(group: Any, name: str, array: Any) -> None:
@@ -126,8 +105,7 @@ def _copy_columns(group: Any, name: str, stored: Any, field: Field, scratch: Fol
         return (take_columns(block, columns) for block in blocks_by_cell(matrix, scratch))
 
     if not hasattr(stored, "dtype"):
-        entries = sum(block.nnz for block in blocks())
-        fill_sparse(create_sparse(group, name, shape, entries, stored["data"].dtype.name), blocks())
+        write_sparse(group, name, shape, stored["data"].dtype.name, blocks)
         return
     step = min(block_cells(shape[1]), shape[0])
     copy = mark(create_array(group, name, shape, stored.dtype.name, (step, shape[1])), "array", "0.2.0")

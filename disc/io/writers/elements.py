@@ -1,7 +1,7 @@
 """The elements of anndata's on-disk layout, written piece by piece to a group of an HDF5 file or a Zarr folder."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,8 @@ from scipy import sparse
 from disc.io.axis import Names
 from disc.io.limits import NAMES_PIECE, PIECE
 from disc.io.writers.base import safe_key, with_safe_keys
+
+Blocks = Callable[[], Iterable[sparse.csr_matrix]]
 
 
 def mark(element: Any, encoding: str, version: str = "0.1.0") -> Any:
@@ -47,10 +49,12 @@ def create_sparse(group: Any, name: str, shape: tuple[int, int], entries: int, d
     )
 
 
-def fill_sparse(vectors: tuple[Any, Any, Any], blocks: Iterable[sparse.csr_matrix]) -> None:
-    data, indices, indptr = vectors
+def write_sparse(group: Any, name: str, shape: tuple[int, int], dtype: Any, blocks: Blocks, entries: int = 0) -> None:
+    """Unless their ``entries`` are known, the ``blocks`` are read twice."""
+    entries = entries or sum(block.nnz for block in blocks())
+    data, indices, indptr = create_sparse(group, name, shape, entries, dtype)
     row = entry = 0
-    for block in blocks:
+    for block in blocks():
         indptr[row : row + block.shape[0] + 1] = block.indptr.astype(np.int64) + entry
         data[entry : entry + block.nnz] = block.data.astype(data.dtype, copy=False)
         indices[entry : entry + block.nnz] = block.indices
@@ -86,17 +90,14 @@ def _storable_column(column: pd.Series) -> Any:
     if column.dtype.kind in "biuf":
         return column.to_numpy(na_value=np.nan) if column.hasnans else column.to_numpy()
     if isinstance(values, pd.Categorical):
-        codes, labels, ordered = values.codes, values.categories, values.ordered
+        codes, labels = values.codes, values.categories
     else:
         text = column.to_numpy(object)
-        (codes, labels), ordered = (
-            pd.factorize(np.where(pd.isna(text), None, np.frompyfunc(str, 1, 1)(text))),
-            False,
-        )
+        codes, labels = pd.factorize(np.where(pd.isna(text), None, np.frompyfunc(str, 1, 1)(text)))
     if labels.dtype.kind not in "biuf":
         merged, labels = pd.factorize(np.array([str(label) for label in labels], object))
         codes, labels = np.r_[merged, -1][codes], pd.Index(labels, dtype=object)
-    return pd.Categorical.from_codes(codes, labels, ordered=ordered)
+    return pd.Categorical.from_codes(codes, labels, ordered=getattr(values, "ordered", False))
 
 
 def storable(value: Any) -> Any:
