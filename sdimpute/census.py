@@ -7,7 +7,10 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from disc.io import Counts
+from sdimpute.settings import Settings
 
+# Few UMI protocols reach this median total, and few data sets of reads or FPKM stay below it.
+_DEEP_TOTAL = 100_000
 _TILE_CELLS = 256
 _TILE_ENTRIES = 4_000_000
 
@@ -28,6 +31,10 @@ class Census:
     def median_total(self) -> float:
         totals = self.counts.totals[self.detected_genes > 0]
         return float(np.median(totals, overwrite_input=True)) if len(totals) else 0.0
+
+    def is_shallow(self, settings: Settings) -> bool:
+        """The paper's formulas assume deep cells. With automatic blocks, shallower ones are taken as molecules."""
+        return settings.automatic and self.median_total < _DEEP_TOTAL
 
     def per_cell(self, function: Callable[[csr_matrix], np.ndarray], dtype: type) -> np.ndarray:
         """(cells,), from blocks of cells. Joining the parts would take twice the memory."""

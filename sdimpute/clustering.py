@@ -12,7 +12,6 @@ from threadpoolctl import threadpool_limits
 from disc.run.labels import appearing
 from sdimpute.census import Census
 from sdimpute.components import Components
-from sdimpute.depth import is_shallow
 from sdimpute.merging import merge_clusters
 from sdimpute.settings import Settings
 
@@ -43,7 +42,7 @@ def cluster_cells(census: Census, components: Components, settings: Settings) ->
         nearest = census.per_cell(lambda rows: best.predict(project(rows)), np.int16)[census.detected_genes > 0]
     if settings.automatic:
         # Among reads a small type cannot prove its markers, so what the silhouette tells apart stays apart.
-        fewest = 2 if is_shallow(census, settings) else _best(fits, points, settings).n_clusters
+        fewest = 2 if census.is_shallow(settings) else _best(fits, points, settings).n_clusters
         nearest = merge_clusters(census, cells, best.labels_, best.cluster_centers_, fewest, settings)[nearest]
     clusters = np.full(len(census.detected_genes), -1, np.int16)
     order, renumbered = appearing(nearest, best.n_clusters), np.zeros(best.n_clusters, np.int16)

@@ -11,7 +11,6 @@ from threadpoolctl import threadpool_limits
 
 from disc.run.threads import useful_workers
 from sdimpute.census import Census
-from sdimpute.depth import PAPER_TOTAL, common_total
 from sdimpute.settings import Settings
 
 # Up to here the cells' inner products are the fastest way to the leading components.
@@ -22,6 +21,10 @@ LEADING_COMPONENTS = 50
 # The components of a larger data set are fitted on a sample within both bounds.
 SAMPLE_CELLS = 30_000
 SAMPLE_ENTRIES = 30_000_000
+# The package's log2(CPM + 2) is, but for a constant, log2(x + 1) of a cell that was scaled to this total.
+PAPER_TOTAL = 500_000
+# Values that were scaled down, such as shares of 1, must not escape the logarithm.
+_LEAST_TOTAL = 1_000
 _GENES_AT_ONCE = 4_096
 _ENTRIES_PER_PART, _MOST_PARTS = 500_000, 8
 
@@ -46,7 +49,9 @@ class Components:
 def principal_components(census: Census, settings: Settings, count: int | None) -> Components:
     """Centred, unscaled PCA of the cells that have counts: `count` components, or all for None."""
     cells = all_cells = np.flatnonzero(census.detected_genes)
-    total = common_total(census, settings)
+    # Scaled far beyond its depth, a cell's step from 0 to 1 molecule outweighs that from 1 to 100. Chance then hides
+    # the types that differ in a few strong markers.
+    total = max(census.median_total, _LEAST_TOTAL) if census.is_shallow(settings) else PAPER_TOTAL
     if settings.variant.samples_large_data:
         affordable = int(SAMPLE_ENTRIES / census.detected_genes[cells].mean())
         cells = census.sample(cells, min(SAMPLE_CELLS, max(affordable, FEW_CELLS + 1)))

@@ -1,7 +1,5 @@
 """What the method needs to know of each gene in a block."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from sdimpute.census import Census
@@ -9,36 +7,23 @@ from sdimpute.census import Census
 _KEPT_ENTRIES = 1_000_000  # the cells of a small block lie scattered, so reading them again is slow
 
 
-@dataclass(frozen=True)
 class GeneStatistics:
-    """Arrays are (genes,)."""
+    """Of a block of at least two cells. Arrays are (genes,); `zeros` and `ones` count the cells with exactly that."""
 
-    cells: int
-    total: np.ndarray
-    zeros: np.ndarray  # cells with 0
-    ones: np.ndarray  # cells with exactly 1
-    sd: np.ndarray
+    def __init__(self, census: Census, members: np.ndarray) -> None:
+        self.cells, genes = len(members), census.counts.shape[1]
+        self.total, positives, self.ones = np.zeros((3, genes))
+        kept = list(census.tiles(members)) if census.detected_genes[members].sum() <= _KEPT_ENTRIES else None
+        for _, rows in kept or census.tiles(members):
+            self.total += np.bincount(rows.indices, rows.data, genes)
+            positives += np.bincount(rows.indices, minlength=genes)
+            self.ones += np.bincount(rows.indices[rows.data == 1], minlength=genes)
 
-    @property
-    def mean(self) -> np.ndarray:
-        return self.total / self.cells
-
-
-def gene_statistics(census: Census, members: np.ndarray) -> GeneStatistics:
-    """Two passes over a block of at least two cells; one pass would lose the sd of steady genes."""
-    cells, genes = len(members), census.counts.shape[1]
-    total, positives, ones = np.zeros((3, genes))
-    kept = list(census.tiles(members)) if census.detected_genes[members].sum() <= _KEPT_ENTRIES else None
-    for _, rows in kept or census.tiles(members):
-        total += np.bincount(rows.indices, rows.data, genes)
-        positives += np.bincount(rows.indices, minlength=genes)
-        ones += np.bincount(rows.indices[rows.data == 1], minlength=genes)
-
-    mean, zeros = total / cells, cells - positives
-    squares = zeros * mean**2
-    for _, rows in kept or census.tiles(members):
-        squares += np.bincount(rows.indices, (rows.data - mean[rows.indices]) ** 2, genes)
-    return GeneStatistics(cells, total, zeros, ones, np.sqrt(squares / (cells - 1)))
+        self.mean, self.zeros = self.total / self.cells, self.cells - positives
+        squares = self.zeros * self.mean**2
+        for _, rows in kept or census.tiles(members):  # one pass would lose the sd of steady genes
+            squares += np.bincount(rows.indices, (rows.data - self.mean[rows.indices]) ** 2, genes)
+        self.sd = np.sqrt(squares / (self.cells - 1))
 
 
 def sampling_zero_chance(genes: GeneStatistics, shallow: bool) -> np.ndarray:

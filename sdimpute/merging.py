@@ -10,8 +10,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from sdimpute.census import Census
-from sdimpute.depth import is_shallow
-from sdimpute.genes import gene_statistics
+from sdimpute.genes import GeneStatistics
 from sdimpute.settings import Settings
 
 _LEAST_TOTAL = 20  # of a marker in its cluster, and to be expected in the other; less could be chance
@@ -41,7 +40,7 @@ def merge_clusters(
     if len(kept) <= fewest:
         return blocks
     profiles = _Profiles(census, [np.sort(cells[clusters == cluster]) for cluster in kept], centres[kept])
-    evidence = _IN_MOLECULES if is_shallow(census, settings) else _IN_READS
+    evidence = _IN_MOLECULES if census.is_shallow(settings) else _IN_READS
     distances = np.array([profiles.distances_to_alike(one, evidence) for one in range(len(kept))])
     while len(np.unique(blocks[kept])) > fewest and np.isfinite(distances.min()):
         one, other = map(int, np.unravel_index(distances.argmin(), distances.shape))
@@ -58,7 +57,7 @@ class _Profiles:
     def __init__(self, census: Census, members: list[np.ndarray], centres: np.ndarray) -> None:
         totals, positives = np.empty((2, len(members), census.counts.shape[1]), np.float32)
         for cluster, cells in enumerate(members):
-            genes = gene_statistics(census, cells)
+            genes = GeneStatistics(census, cells)
             totals[cluster], positives[cluster] = genes.total, genes.cells - genes.zeros
         self._sizes = np.array([[len(cells)] for cells in members])  # clusters x 1
         self._depths = totals.sum(axis=1, keepdims=True, dtype=float)  # clusters x 1

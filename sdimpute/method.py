@@ -18,11 +18,10 @@ from disc.run.threads import ordered_map
 from sdimpute.census import Census
 from sdimpute.clustering import cluster_cells
 from sdimpute.components import principal_components
-from sdimpute.depth import is_shallow
 from sdimpute.dropout import fit_dropout_model, mostly_zero
 from sdimpute.entries import select_columns
 from sdimpute.filling import Filler
-from sdimpute.genes import gene_statistics, sampling_zero_chance
+from sdimpute.genes import GeneStatistics, sampling_zero_chance
 from sdimpute.limits import check_blocks
 from sdimpute.settings import Settings
 
@@ -91,7 +90,7 @@ class SampleImputation:
             return self._unchanged(name, members, f"it has fewer than {smallest} cells")
 
         # 3. Give each entry a dropout index, from the statistics of the block's genes.
-        statistics = gene_statistics(census, members)
+        statistics = GeneStatistics(census, members)
         threshold, safeguarded = settings.threshold, settings.variant.safeguarded
         outcome = mostly_zero(statistics, threshold)
         # Where the regression says nothing about dropouts, the R package carries on regardless.
@@ -106,7 +105,7 @@ class SampleImputation:
             self.notes.append((logging.INFO, f"The regression of block {name} separates its genes perfectly; {spared}"))
 
         # 4. Replace each entry whose index is high by a kernel-weighted mean of those whose index is low.
-        zero_chance = sampling_zero_chance(statistics, is_shallow(census, settings))
+        zero_chance = sampling_zero_chance(statistics, census.is_shallow(settings))
         zero_chance *= settings.variant.spares_sampling_zeros
         if self._genes is not None:
             model, zero_chance = replace(model, scaled_cv=model.scaled_cv[self._genes]), zero_chance[self._genes]

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from disc.io import Counts
-from disc.run.label_file import write_label_file
+from disc.run.labels import write_label_file
 from disc.run.samples import Sample
 from disc.run.seam import Forecast, Method, Record, Sizes
 from disc.run.threads import useful_workers

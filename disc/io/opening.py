@@ -135,10 +135,8 @@ def split_features(source: Source) -> tuple[np.ndarray, np.ndarray]:
 
 def counts_parts(source: Source, places: np.ndarray, check: ValueCheck, others: Store | None) -> tuple[Any, ...]:
     """The arguments of `Counts` after the store. ``places`` are the columns of the genes, then of the ``others``."""
-    features, table_of_cells = (
-        Features(source.var.iloc[places], places, others),
-        source.is_table and source.cells_in_rows,
-    )
+    features = Features(source.var.iloc[places], places, others)
+    table_of_cells = source.is_table and source.cells_in_rows
     return source.cells, features, check.pop_totals(), source.has_gene_names, table_of_cells, source.origin
 
 

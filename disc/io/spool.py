@@ -100,7 +100,8 @@ class Store(ABC):
     """What `Counts` reads from: canonical CSR rows, float32 if that keeps every value and float64 otherwise."""
 
     def __init__(self, cells: int, genes: int, scratch: Folder = None) -> None:
-        self.shape, self.scratch, self.dtype = (cells, genes), scratch, np.dtype(np.float32)
+        self.shape, self.scratch = (cells, genes), scratch
+        self.dtype: np.dtype = np.dtype(np.float32)
         self.offsets = np.zeros(cells + 1, np.int64)  # the entries before each cell
 
     @abstractmethod

@@ -92,4 +92,5 @@ def plan_application(counts: Counts, request: Request, model: TrainedModel) -> P
 
 def _find_genes(model: TrainedModel, counts: Counts) -> np.ndarray:
     # A model of the original lists only its modelled genes, so extra ones are the rule there.
-    return find_input_genes(model, counts, logging.WARNING if model.statistics else logging.INFO)
+    level = logging.WARNING if model.statistics else logging.INFO
+    return find_input_genes(counts, model.input_genes, model.has_gene_names, model.columns, level)

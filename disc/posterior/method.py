@@ -18,8 +18,7 @@ from disc.posterior.arrays import THREADS
 from disc.posterior.fit import fit_model, with_samples
 from disc.posterior.forecast import forecast
 from disc.posterior.model import Model, SavedModel
-from disc.posterior.molecules import require_molecules
-from disc.posterior.sample import Survey
+from disc.posterior.sample import Survey, require_molecules
 from disc.posterior.start import MOST_FEATURES
 from disc.run.labels import MAX_GROUPS
 from disc.run.matching import find_input_genes
@@ -171,7 +170,9 @@ class _Applying(_Planned):
                 f"the model has offsets for the samples {listing(saved.samples)}, so it needs each cell's sample; "
                 "name their column with --batch-key (batch_key= in Python), where new samples are welcome"
             )
-        self._saved, self._model = saved, saved.model.for_columns(find_input_genes(saved, counts))
+        needed = saved.model.columns[saved.model.informative]  # the genes that give the features
+        found = find_input_genes(counts, saved.input_genes, saved.has_gene_names, needed)
+        self._saved, self._model = saved, saved.model.for_columns(found)
         self.modelled = np.isin(np.arange(counts.shape[1]), self._model.columns)
         self.common_genes = self._model.columns[np.argsort(-self._model.pooled_levels, kind="stable")]
         self._fitted: Applied | None = None

@@ -128,11 +128,6 @@ class SavedModel:
     samples: list[str]  # none without a batch key
     seed: int
 
-    @property
-    def columns(self) -> np.ndarray:
-        """The genes that new data must have most of: those that give the features."""
-        return self.model.columns[self.model.informative]
-
     def save(self, path: Path) -> None:
         model = self.model
         names = {name: value for name, value in vars(self).items() if name != "model"}

@@ -1,9 +1,10 @@
-"""One pass over all cells for the genes' totals, and the bounded sample of cells on which the model is fitted."""
+"""What is learnt of the counts before the fit, and the bounded sample of cells on which the model is fitted."""
 
 import numpy as np
 from scipy import sparse
 
-from disc.io import Counts
+from disc.io import Counts, InputError
+from disc.io.errors import option
 from disc.io.limits import block_cells
 from disc.posterior.arrays import THREADS
 from disc.posterior.cells import k_means, membership
@@ -15,6 +16,9 @@ MOST_CELLS = 20_000
 _MOST_POSITIVES = 25_000_000  # the sample is held twice, at 8 bytes for each
 _CLUSTERS = 32
 _LARGEST_SURPRISE = 20  # of one entry: a new type has many markers, a burst is one
+_VALUES_CHECKED = 500_000
+# Expected counts, as from RSEM or alevin, are mostly whole. Of normalised values a tenth lie this near by chance.
+_NEAR, _LEAST_SHARE = 0.05, 0.3
 
 
 class Survey:
@@ -88,3 +92,22 @@ def _first_of_each(groups: np.ndarray, total: int) -> np.ndarray:
     for positions in np.split(members.indices, members.indptr[1:-1]):
         mask[positions[:quota]] = True
     return mask
+
+
+def require_molecules(counts: Counts) -> None:
+    """Refuse values that are not counts, on which a Poisson model would mean nothing."""
+    rows = read_cells(counts, np.arange(0, counts.shape[0], counts.nnz // _VALUES_CHECKED + 1))
+    totals = rows @ np.ones(rows.shape[1])
+    if not rows.nnz:
+        return
+    if np.mean((rows.data > 0.5) & (np.abs(rows.data - np.rint(rows.data)) < _NEAR)) < _LEAST_SHARE:
+        sign = "most values are far from whole numbers, as FPKM, TPM and normalised counts are"
+    elif len(totals) > 2 and np.allclose(totals, 1e6, rtol=0.005):
+        sign = "every cell adds up to a million, as TPM and CPM do"
+    else:
+        return
+    raise InputError(
+        f"{sign}, and the posterior method needs counts of molecules; give the raw counts (see --layer), or use "
+        f"SDImpute (python -m sdimpute), which takes such values; {option('allow_transformed', True)} treats them "
+        "as counts anyway"
+    )

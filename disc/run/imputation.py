@@ -15,7 +15,7 @@ from disc.io.atomic import private_folder
 from disc.io.in_place import CountsInPlace, RunTasks
 from disc.io.shared_result import SharedResult
 from disc.run.labels import appearing, resolve_labels
-from disc.run.mismatch import probes, refuse_mismatch
+from disc.run.mismatch import refuse_mismatch, suspect_probes
 from disc.run.options import Options
 from disc.run.output import require_space
 from disc.run.samples import Sample, sample_labels, split_samples
@@ -116,7 +116,7 @@ class Imputation:
         batch_key, run, scratch = self._options.batch_key, self._run, self._scratch
         pooled = batch_key is not None and not self._is_split
         samples = split_samples(counts, batch_key).items() if pooled else [(sample.name, range(counts.shape[0]))]
-        suspects = (probe for probe in probes(plan, counts, samples) if probe.is_suspect)
+        suspects = suspect_probes(plan, counts, samples)
         if first := next(suspects, None):
             fitted = plan.fit(counts)
             assert isinstance(fitted, Portable)

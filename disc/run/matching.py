@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterable
-from typing import Protocol
 
 import numpy as np
 import pandas as pd
@@ -15,32 +14,25 @@ logger = logging.getLogger(__name__)
 MIN_OVERLAP = 0.5
 
 
-class GeneList(Protocol):
-    @property
-    def input_genes(self) -> list[str]: ...  # of the training data
-    @property
-    def columns(self) -> np.ndarray: ...  # the modelled ones among them
-    @property
-    def has_gene_names(self) -> bool: ...
-
-
-def find_input_genes(model: GeneList, counts: Counts, extra_level: int = logging.WARNING) -> np.ndarray:
-    """For each gene of the model's training data its column in `counts`, or -1. Refuses a small overlap."""
-    if model.has_gene_names and not counts.has_gene_names:
+def find_input_genes(
+    counts: Counts, genes: list[str], are_named: bool, modelled: np.ndarray, extra_level: int = logging.WARNING
+) -> np.ndarray:
+    """For each of a model's training `genes` its column in `counts`, or -1. Most of the `modelled` must be there."""
+    if are_named and not counts.has_gene_names:
         raise InputError("the model finds its genes by name, but the data has none; pass an AnnData or a DataFrame")
-    if not model.has_gene_names:
-        if counts.shape[1] != len(model.input_genes):
+    if not are_named:
+        if counts.shape[1] != len(genes):
             raise InputError(
-                f"the model was fitted without gene names, so it needs the same {len(model.input_genes):,} columns "
+                f"the model was fitted without gene names, so it needs the same {len(genes):,} columns "
                 f"in the same order, but the data has {counts.shape[1]:,}"
             )
         return np.arange(counts.shape[1])
 
-    found = _numbered(counts.gene_names).get_indexer(_numbered(model.input_genes))
-    missing = [model.input_genes[column] for column in model.columns if found[column] < 0]
-    if len(missing) > (1 - MIN_OVERLAP) * len(model.columns):
+    found = _numbered(counts.gene_names).get_indexer(_numbered(genes))
+    missing = [genes[column] for column in modelled if found[column] < 0]
+    if len(missing) > (1 - MIN_OVERLAP) * len(modelled):
         raise InputError(
-            f"the data has only {len(model.columns) - len(missing):,} of the model's {len(model.columns):,} genes, "
+            f"the data has only {len(modelled) - len(missing):,} of the model's {len(modelled):,} genes, "
             f"and at least {MIN_OVERLAP:.0%} are needed; the model has names like {listing(missing, 3)}, "
             f"the data {listing(counts.gene_names, 3)}"
         )

@@ -7,7 +7,7 @@ So a gene is measured against the data's own gene of the same rank, which also h
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -76,24 +76,21 @@ class Probe:
                 break
         return worst
 
-    @property
-    def is_suspect(self) -> bool:
-        """Most data is cleared by its counts, without running the model."""
-        return self.invented(None).score >= 1
-
     def _imputed(self, fitted: Portable, genes: np.ndarray) -> np.ndarray:
         parts = (slice(first, first + fitted.block_cells) for first in range(0, len(self.cells), fitted.block_cells))
         return np.vstack([fitted.impute_rows(self.rows[part], self.cells[part]).values[:, genes] for part in parts])
 
 
-def probes(plan: Plan, counts: Counts, samples: Iterable[tuple[str | None, np.ndarray | range]]) -> Iterator[Probe]:
-    """One for each of the `samples`, which are names with the numbers of their cells in `counts`."""
+def suspect_probes(plan: Plan, counts: Counts, samples: Iterable[tuple[Any, np.ndarray | range]]) -> Iterator[Probe]:
+    """The probes of those `samples` (names, with their cells' numbers in `counts`) that the model must be run on."""
     assert isinstance(plan, Ranked)
     for name, members in samples:
         starts = np.linspace(0, max(len(members) - RUN_CELLS, 0), RUNS, dtype=int)
         places = np.unique(starts[:, None] + np.arange(min(RUN_CELLS, len(members))))  # of a small sample, all
         cells = np.array([members[place] for place in places])
-        yield Probe(name, cells, counts.read(cells), counts.gene_names, plan.common_genes)
+        probe = Probe(name, cells, counts.read(cells), counts.gene_names, plan.common_genes)
+        if probe.invented(None).score >= 1:  # most data is cleared by its counts alone
+            yield probe
 
 
 def refuse_mismatch(fitted: Portable, suspects: Iterable[Probe]) -> None:

@@ -129,11 +129,8 @@ def holds_input(path: Path, given: object) -> bool:
     return any(os.path.exists(place) and path.samefile(place) for place in (dataset, *dataset.parents))  # noqa: PTH110
 
 
-def require_space(
-    path: str | os.PathLike[str], counts: Counts, genes: np.ndarray | None = None, extra_bytes: int = 0
-) -> None:
+def require_space(path: Path, counts: Counts, genes: np.ndarray | None = None, extra_bytes: int = 0) -> None:
     """Refuse if the uncompressed result at ``path``, and ``extra_bytes`` beside it, would not fit."""
-    path = Path(path).absolute()
     cells, width = counts.shape[0], counts.shape[1] if genes is None else len(genes)
     size, suffix = counts.dtype.itemsize, path.suffix.lower()
     needed = cells * width * size + 100 * (cells + width) + extra_bytes
@@ -141,7 +138,7 @@ def require_space(
         needed += cells * width * 3 * size
     elif suffix != ".loom":
         needed += min(counts.nnz, cells * width) * (size + 4)
-    folder = next(folder for folder in path.parents if folder.exists())
+    folder = next(folder for folder in path.absolute().parents if folder.exists())
     free = shutil.disk_usage(folder).free
     if needed > free:
         raise InputError(

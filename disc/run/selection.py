@@ -13,7 +13,7 @@ import pandas as pd
 
 from disc.io.counts import Counts
 from disc.io.errors import InputError, listing
-from disc.io.small_table import read_small_table
+from disc.io.text import read_small_table
 
 
 def select_genes(counts: Counts, genes: str | os.PathLike[str] | Iterable[Any] | None) -> np.ndarray | None:

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from disc.io import InputError, open_counts
-from disc.io.small_table import read_small_table
-from disc.run.label_file import read_label_file, write_label_file
+from disc.io.text import read_small_table
+from disc.run.labels import read_label_file, write_label_file
 from disc.run.selection import select_genes
 
 NAMES = ["Actb", "a b", "Ids"]

@@ -12,7 +12,7 @@ import pytest
 
 import sdimpute
 from disc.io import open_counts
-from disc.run.label_file import read_label_file, write_label_file
+from disc.run.labels import read_label_file, write_label_file
 from sdimpute.cli import main
 
 

@@ -12,7 +12,7 @@ from disc.io import InputError, open_counts
 from sdimpute.census import Census
 from sdimpute.components import principal_components, transform
 from sdimpute.dropout import fit_dropout_model
-from sdimpute.genes import gene_statistics
+from sdimpute.genes import GeneStatistics
 from sdimpute.kernel import mean_distances
 from sdimpute.settings import Request, checked_settings
 
@@ -62,7 +62,7 @@ def test_components_and_kernel_widths(recorded, few_cells, monkeypatch):
 def test_regression_and_scaled_cv(recorded):
     census, settings = Census(open_counts(recorded["input"].T)), checked_settings(Request(**options(recorded)))
     for block, coefficients in enumerate(recorded["coefficients"]):
-        statistics = gene_statistics(census, np.flatnonzero(recorded["labels"] == block + 1))
+        statistics = GeneStatistics(census, np.flatnonzero(recorded["labels"] == block + 1))
         model = fit_dropout_model(statistics, settings.threshold, settings.variant)
         assert_matches([model.intercept, model.slope], coefficients)
         assert_matches(model.scaled_cv, recorded["scaled_cv"][:, block])

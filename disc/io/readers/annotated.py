@@ -11,7 +11,7 @@ from scipy import sparse
 from disc.io.axis import Axis, Names
 from disc.io.errors import InputError, listing, option
 from disc.io.matrix import Matrix, compressed_matrix, dense_matrix
-from disc.io.readers.frames import SPARSE, encoding_of, loaded, shape_of, table_columns, table_names
+from disc.io.readers.frames import SPARSE, encoding_of, is_stored, loaded, shape_of, table_columns, table_names
 from disc.io.source import SLOTS, Origin, Reading, Source, choose
 
 RAW = "raw"
@@ -25,9 +25,10 @@ def read_anndata(data: Any, reading: Reading) -> Source:
     if data.raw is not None:
         layers.setdefault(RAW, lambda: data.raw.X)
     matrix, others = _choose_matrix(lambda: data.X, layers, reading)
-    var = (data.raw if use_raw else data).var
+    cells = _axis(data.obs, "obs", reading.cell_attribute)
+    genes = _axis((data.raw if use_raw else data).var, "var", reading.gene_attribute)
     origin = Origin(data, matrix.shape[1], reading.layer in layers, use_raw)
-    return _source(matrix, Axis.of(loaded(data.obs).copy()), Axis.of(loaded(var).copy()), others, reading, origin)
+    return Source(matrix, cells, genes.frame(), cells_in_rows=True, layers=others, origin=origin)
 
 
 def read_stored_anndata(root: Any, path: Path, reading: Reading) -> Source:
@@ -41,7 +42,9 @@ def read_stored_anndata(root: Any, path: Path, reading: Reading) -> Source:
     slots = [root[slot] for slot in SLOTS if slot in root]
     has_fields = layers or any(hasattr(slot, "dtype") or len(slot) for slot in slots)
     origin = Origin(path.absolute(), matrix.shape[1], reading.layer in layers, var != "var") if has_fields else None
-    return _source(matrix, _read_axis(root, "obs"), _read_axis(root, var), others, reading, origin)
+    cells = _axis(root["obs"], "obs", reading.cell_attribute, root.get("uns"))
+    genes = _axis(root[var], "var", reading.gene_attribute, root.get("uns"))
+    return Source(matrix, cells, genes.frame(), cells_in_rows=True, layers=others, origin=origin)
 
 
 def matrix_of(stored: Any) -> Matrix:
@@ -84,26 +87,14 @@ def _choose_matrix(
     return matrix_of(stored), {name: partial(lambda get: matrix_of(get()), get) for name, get in layers.items()}
 
 
-def _source(
-    matrix: Matrix,
-    cells: Axis,
-    genes: Axis,
-    layers: Mapping[str, Callable[[], Matrix]],
-    reading: Reading,
-    origin: Origin | None,
-) -> Source:
-    cells, genes = _renamed(cells, reading.cell_attribute, "obs"), _renamed(genes, reading.gene_attribute, "var")
-    return Source(matrix, cells, genes.frame(), cells_in_rows=True, layers=layers, origin=origin)
-
-
-def _renamed(axis: Axis, column: str | None, where: str) -> Axis:
+def _axis(table: Any, where: str, column: str | None, uns: Any = None) -> Axis:
+    """Named by its ``column``, if one is chosen."""
+    if is_stored(table):
+        names = table_names(table)
+        axis = Axis(names, pd.DataFrame(dict(table_columns(table, len(names), uns)), copy=False))
+    else:
+        axis = Axis.of(loaded(table).copy())
     if column is None:
         return axis
     frame = axis.frame()
-    names = choose(f"{where} column", column, frame)
-    return Axis(Names(names), frame.assign(**{f"{where}_names": frame.index}))
-
-
-def _read_axis(root: Any, name: str) -> Axis:
-    names = table_names(root[name])
-    return Axis(names, pd.DataFrame(dict(table_columns(root[name], len(names), root.get("uns"))), copy=False))
+    return Axis(Names(choose(f"{where} column", column, frame)), frame.assign(**{f"{where}_names": frame.index}))

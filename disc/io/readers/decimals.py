@@ -17,14 +17,13 @@ class DecimalMarks:
         self._layout = layout
         self._marks = "" if layout.delimiter == "," else ",."  # those that could be either
         self._first_seen: dict[str, tuple[int | None, str]] = {}
-        self._decimal: set[str] = set()
+        self._decimal = ""  # the mark, once a value has shown it
 
     def see(self, values: str, line: int | None = None) -> None:
         for mark in self._marks:
             if not self._decimal and mark in values:
                 self._first_seen.setdefault(mark, (line, values))
-                if _DECIMAL[mark].search(values):
-                    self._decimal.add(mark)
+                self._decimal = mark if _DECIMAL[mark].search(values) else ""
 
     def are_commas(self) -> bool:
         if self._first_seen and not self._decimal:
@@ -34,4 +33,4 @@ class DecimalMarks:
                 f"{f'line {line}: ' if line else ''}{value!r} could be a decimal or have a thousands separator; save "
                 "the table with commas between fields, decimal points and no thousands separators"
             )
-        return "," in self._decimal
+        return self._decimal == ","

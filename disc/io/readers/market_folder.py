@@ -18,9 +18,8 @@ from disc.io.matrix import Matrix
 from disc.io.names import SAY_WHICH_WAY, is_feature_type
 from disc.io.readers.market import read_market
 from disc.io.readers.tenx import source_of_features
-from disc.io.small_table import read_small_table
 from disc.io.source import Reading, Source, choose
-from disc.io.text import as_column, plain_name
+from disc.io.text import as_column, plain_name, read_small_table
 
 logger = logging.getLogger(__name__)
 

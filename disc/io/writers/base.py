@@ -61,8 +61,10 @@ class RowBuffer:
                 self.written, self._held = self.written + self._held, 0
 
 
-def row_writer(array: Any) -> WriteRows:
-    return lambda start, rows: array.__setitem__(slice(start, start + len(rows)), rows)
+def row_writer(array: Any, cells_in_rows: bool = True) -> WriteRows:
+    if cells_in_rows:
+        return lambda start, rows: array.__setitem__(np.s_[start : start + len(rows)], rows)
+    return lambda start, rows: array.__setitem__(np.s_[:, start : start + len(rows)], rows.T)
 
 
 def safe_key(name: object) -> str:

@@ -10,7 +10,7 @@ import h5py
 import numpy as np
 
 from disc.io.limits import CELL_CHUNK
-from disc.io.writers.base import WriteRows
+from disc.io.writers.base import WriteRows, row_writer
 
 
 @contextmanager
@@ -51,8 +51,4 @@ def create_dense(
     dataset = group.create_dataset(
         name, (cells, width)[turn], first_rows.dtype, chunks=chunk[turn], compression=1 if quick else None
     )
-
-    def write(start: int, rows: np.ndarray) -> None:
-        dataset[(slice(start, start + len(rows)), slice(None))[turn]] = rows if cells_in_rows else rows.T
-
-    return write
+    return row_writer(dataset, cells_in_rows)
