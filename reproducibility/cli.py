@@ -34,7 +34,7 @@ def build_parser() -> Parser:
     add_overwrite(speed)
     add = speed.add_argument
     add("--original-python", type=path_argument, metavar="PATH", help="the Python of an environment with disc 1.1.6")
-    sections = f"of {', '.join(SECTIONS)} (default: {' '.join(DEFAULT_SECTIONS)})"
+    sections = f"the sections to run: {', '.join(SECTIONS)} (default: {' '.join(DEFAULT_SECTIONS)})"
     add("--only", nargs="+", choices=SECTIONS, default=DEFAULT_SECTIONS, metavar="SECTION", help=sections)
     add("--large", action="store_true", help="add the cases of sdimpute that take minutes")
     return parser

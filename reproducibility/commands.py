@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from disc.io import InputError
+from reproducibility.methods import METHODS, OBSERVED, PEERS
 from reproducibility.options import (
     add_folder,
     add_names,
@@ -21,11 +22,12 @@ logger = logging.getLogger(__name__)
 
 def add_commands(subparsers: Any) -> None:
     listing = subparsers.add_parser("list", help="show the figures, data sets and methods")
-    fetch = subparsers.add_parser("fetch", help="download the papers' data sets")
+    fetch = subparsers.add_parser("fetch", help="download the papers' data sets, or build the peers' environments")
     fetch.add_argument("datasets", nargs="*", metavar="DATASET", help="names as in list, or all")
     fetch.add_argument("--datasets", nargs="+", dest="more", default=[], help=argparse.SUPPRESS)
     fetch.add_argument("--authors", action="store_true", help="add the DISC authors' draws and each method's result")
-    add_names(fetch, "--methods", "with --authors, only these results, such as DISC scImpute; observed is none")
+    peers = f"build these peers' environments: {', '.join(PEERS)}, or all"
+    add_names(fetch, "--methods", f"{peers}. With --authors, get only these results of theirs; observed is none")
     run = subparsers.add_parser("run", help="make figures and compare them with the published numbers")
     run.add_argument("figures", nargs="+", metavar="FIGURE", help="such as disc-4 or sdimpute-S16; or all")
     run.add_argument(
@@ -36,7 +38,8 @@ def add_commands(subparsers: Any) -> None:
         "cut-down data of the same kind; or small simulations",
     )
     add_names(run, "--datasets", "only these data sets")
-    run.add_argument("--repeats", type=positive_number, metavar="N", help="draws to impute (default: 5; else 1)")
+    repeats = "the draws to impute (default: 5 under the profile paper, else 1)"
+    run.add_argument("--repeats", type=positive_number, metavar="N", help=repeats)
     add_study_options(run)
     report = subparsers.add_parser("report", help="print the scorecard of the figures in OUT, and write report.html")
     add_overwrite(report)
@@ -45,6 +48,8 @@ def add_commands(subparsers: Any) -> None:
         add_folder(parser, "data")
         if parser is not run:
             add_folder(parser, "out")
+        if parser in (listing, fetch):
+            add_folder(parser, "env")
 
 
 def _list(args: argparse.Namespace) -> None:
@@ -52,10 +57,10 @@ def _list(args: argparse.Namespace) -> None:
     from rich.table import Table
 
     from reproducibility.datasets import dataset_names, missing_files
+    from reproducibility.engine.cache import check_installed
     from reproducibility.engine.external import external_methods
-    from reproducibility.errors import NotRun, require
+    from reproducibility.errors import NotRun
     from reproducibility.figures import all_figures
-    from reproducibility.methods import METHODS, OBSERVED
 
     figures = Table("Figure", "Also", "Shows", "The paper's data", "Deposited", "Stand-ins", box=None)
     for one in all_figures():
@@ -67,9 +72,9 @@ def _list(args: argparse.Namespace) -> None:
         datasets.add_row(name, f"lacks {', '.join(missing)}" if missing else "ready")
     methods = Table("Method", "State", box=None)
     methods.add_row(OBSERVED, "ready")
-    for name, method in METHODS.items():
+    for name in METHODS:
         try:
-            require(*method.needs or ("disc", ""))
+            check_installed(name, args.env_dir)
             methods.add_row(name, "ready")
         except NotRun as reason:
             methods.add_row(name, str(reason))
@@ -81,10 +86,26 @@ def _list(args: argparse.Namespace) -> None:
 
 def _fetch(args: argparse.Namespace) -> None:
     from reproducibility.datasets.fetch import fetch_datasets
+    from reproducibility.methods.environments import Environment, build_environments, check_tool
 
-    if not (names := split_names(args.datasets + args.more)):
-        raise InputError("name the data sets to download, or all (several GB); the command list shows them")
-    fetch_datasets(names, args.data_dir, args.authors, args.methods)
+    names = split_names(args.datasets + args.more)
+    peers = [] if args.authors else _peers_named(args.methods or [])
+    if not (names or peers):
+        raise InputError("name the data sets to download, or all (several GB), or --methods; list shows them")
+    environments = {name: Environment(METHODS[name].adapter, args.env_dir) for name in peers}
+    check_tool(environments.values())
+    if names:
+        fetch_datasets(names, args.data_dir, args.authors, args.methods if args.authors else None)
+    build_environments(environments)
+
+
+def _peers_named(names: list[str]) -> list[str]:
+    if unknown := [name for name in names if name.lower() not in (*PEERS, "all")]:
+        raise InputError(
+            f"--methods: there is no environment to build for {unknown[0]!r}; choose from {', '.join(PEERS)}, or all. "
+            "The DISC authors' deposited results need --authors"
+        )
+    return [peer for peer in PEERS if {peer, "all"} & set(map(str.lower, names))]
 
 
 def _run(args: argparse.Namespace) -> None:

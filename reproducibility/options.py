@@ -1,28 +1,35 @@
 """The options that several commands share."""
 
 import argparse
+import math
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from disc.io import InputError
 from disc.run.command import path_argument
-from reproducibility.methods import METHODS, OBSERVED
+from reproducibility.methods import METHODS, OBSERVED, PEERS
 
 if TYPE_CHECKING:
     from reproducibility.engine.study import Profile, Study
 
-_FOLDERS = {"data": "the data sets' files", "out": "results and the cache of imputations"}
+_FOLDERS = {
+    "data": ("data", "the data sets' files"),
+    "out": ("out", "results and the cache of imputations"),
+    "env": ("environments", "the peers' environments"),
+}
 
 
 def add_folder(parser: argparse.ArgumentParser, name: str) -> None:
+    default, content = _FOLDERS[name]
     parser.add_argument(
-        f"--{name}-dir", type=path_argument, default=name, metavar="DIR", help=f"{_FOLDERS[name]} (default: {name})"
+        f"--{name}-dir", type=path_argument, default=default, metavar="DIR", help=f"{content} (default: {default})"
     )
 
 
 def add_overwrite(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--overwrite", action="store_true", help="replace another run's results, and others' files")
+    text = "replace another run's results, and files that this command did not write"
+    parser.add_argument("--overwrite", action="store_true", help=text)
 
 
 def add_names(parser: argparse.ArgumentParser, flag: str, text: str) -> None:
@@ -40,10 +47,20 @@ def positive_number(text: str) -> int:
     return int(text)
 
 
+def _minutes(text: str) -> float:
+    with suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number of minutes above 0")
+
+
 def add_study_options(parser: argparse.ArgumentParser) -> None:
     add_folder(parser, "out")
+    add_folder(parser, "env")
     add_overwrite(parser)
-    add_names(parser, "--methods", f"of {', '.join([OBSERVED, *METHODS])}, or a folder in OUT/external")
+    add_names(
+        parser, "--methods", f"the methods to run: {', '.join([OBSERVED, *METHODS])}, or a folder in OUT/external"
+    )
     parser.add_argument(
         "--export",
         nargs="?",
@@ -51,6 +68,8 @@ def add_study_options(parser: argparse.ArgumentParser) -> None:
         choices=("h5ad", "loom", "csv"),
         help="also write each input to OUT/inputs, to impute with other tools (default format: h5ad)",
     )
+    limit = "stop an imputation after so long, and go on with the rest (default: no limit)"
+    parser.add_argument("--time-limit", type=_minutes, metavar="MINUTES", help=limit)
     parser.add_argument("--scheduler", metavar="ADDRESS", help="impute on a Dask cluster whose workers all see OUT")
 
 
@@ -64,7 +83,7 @@ def study_from(args: argparse.Namespace, profile: "Profile") -> Iterator["Study"
     from reproducibility.outputs import Outputs
 
     external = external_methods(args.out_dir / "external")
-    for name in sorted({OBSERVED, *METHODS} & set(external)):
+    for name in sorted({OBSERVED, *METHODS} & set(external) - set(PEERS)):
         raise InputError(f"{args.out_dir / 'external' / name} has the name of a method that runs here; rename it")
     deposited = AUTHORS_METHODS if profile == AUTHORS else ()
     names = [*deposited, *external, OBSERVED, *METHODS]
@@ -77,7 +96,7 @@ def study_from(args: argparse.Namespace, profile: "Profile") -> Iterator["Study"
                 f"or put its results in {args.out_dir / 'external' / name}"
             )
         methods += [found] * (found not in methods)
-    if args.scheduler and (methods or deposited) and not set(methods) & set(METHODS):
+    if args.scheduler and (methods or deposited) and not set(methods) & set(METHODS) - set(external):
         raise InputError("--scheduler would do nothing: --methods names none that runs here")
     check_collected(Outputs(args.out_dir, args.overwrite))
     args.out_dir.mkdir(parents=True, exist_ok=True)
@@ -95,6 +114,8 @@ def study_from(args: argparse.Namespace, profile: "Profile") -> Iterator["Study"
             export_format=args.export,
             client=client,
             overwrite=args.overwrite,
+            env_dir=args.env_dir,
+            time_limit=args.time_limit,
         )
 
 

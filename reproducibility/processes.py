@@ -1,6 +1,7 @@
 """Time and peak memory of a whole command."""
 
 import json
+import re
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -11,9 +12,19 @@ from pathlib import Path
 _LAUNCHER = """
 import json, signal, subprocess, sys, time
 start = time.perf_counter()
-child = subprocess.Popen(sys.argv[1:])
+child = subprocess.Popen(sys.argv[2:])
 signal.signal(signal.SIGINT, signal.SIG_IGN)
-status, peak = child.wait(), float("nan")
+try:
+    status = child.wait(json.loads(sys.argv[1]))
+except subprocess.TimeoutExpired:
+    status = None
+    child.terminate()
+    try:
+        child.wait(10)
+    except subprocess.TimeoutExpired:
+        child.kill()
+        child.wait()
+peak = float("nan")
 if sys.platform != "win32":
     import resource
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
@@ -28,15 +39,26 @@ class Measured:
     stdout: str
 
 
-def run_measured(argv: Sequence[str | Path], show_progress: bool = False) -> Measured:
-    """Run a command to its end; a failure raises with its last words, unless `show_progress` has shown them."""
+def run_measured(argv: Sequence[str | Path], show_progress: bool = False, time_limit: float | None = None) -> Measured:
+    """Run a command to its end; a failure raises with its last words, unless `show_progress` has shown them.
+
+    After `time_limit` seconds the command is asked to stop, then killed, and `TimeoutError` is raised.
+    """
     words = [str(word) for word in argv]
     stderr = None if show_progress else subprocess.PIPE
-    launch = [sys.executable, "-c", _LAUNCHER, *words]
+    launch = [sys.executable, "-c", _LAUNCHER, json.dumps(time_limit), *words]
     done = subprocess.run(launch, stdout=subprocess.PIPE, stderr=stderr, text=True, errors="replace")
     stdout, _, figures = done.stdout.rstrip().rpartition("\n")
     status, seconds, peak_bytes = (done.returncode, 0, 0) if done.returncode else json.loads(figures)
+    if status is None:
+        raise TimeoutError(f"{' '.join(words)} ran out of time")
     if status:
         last_words = (done.stderr or "").strip().rpartition("\n")[2] or f"status {status}"
         raise ChildProcessError(f"{' '.join(words)} failed: {last_words}")
     return Measured(seconds, peak_bytes / 1e9, stdout)
+
+
+def last_line(log: Path) -> str:
+    """The last message in a program's output, where each state of a progress bar counts as a line."""
+    text = log.read_text("utf-8", errors="replace") if log.exists() else ""
+    return re.sub(r"\x1b\[[\d;]*[A-Za-z]|\x08", "", text).strip().rpartition("\n")[2].strip()

@@ -67,7 +67,7 @@ def run_benchmark(args: argparse.Namespace) -> None:
     args.methods = [*BASELINES, *(args.methods or _default_methods(args.out_dir)), *(args.save or ())]
     with study_from(args, replace(PAPER, training_cells=args.training_cells)) as study:
         if args.training_cells and not _trains(study):
-            raise InputError("--training-cells would do nothing: name disc or scvi in --methods")
+            raise InputError("--training-cells would do nothing: name a network, such as disc or scvi, in --methods")
         to_save = [method for method in study.methods if method.lower() in map(str.lower, args.save or ())]
         targets = {method: folder / f"{method}{result_path(args).suffix}" for method in to_save}
         label_files = [user_path(args.labels)] if args.labels and user_path(args.labels).is_file() else []

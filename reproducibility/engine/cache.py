@@ -17,10 +17,11 @@ from filelock import FileLock
 from disc.io import atomic_path
 from reproducibility.checksums import sha256_of
 from reproducibility.engine.inputs import Input
-from reproducibility.errors import Failed
-from reproducibility.methods import LIBRARIES, OUR_CODE
-from reproducibility.methods.task import Task, result_path
-from reproducibility.processes import run_measured
+from reproducibility.errors import Failed, require
+from reproducibility.methods import ENVIRONMENTS, LIBRARIES, METHODS, OUR_CODE, peer
+from reproducibility.methods.environments import Environment, pins
+from reproducibility.methods.task import LOG, Task, result_path
+from reproducibility.processes import last_line, run_measured
 
 _ROOT = Path(__file__).parents[2]  # holds our packages
 _ALWAYS = ("disc-sdimpute", "numpy", "scipy")
@@ -35,6 +36,9 @@ def versions(libraries: Iterable[str] = _RECORDED) -> dict[str, str]:
 
 def made_by(adapter: str) -> dict[str, str]:
     """What, on this machine, would make the adapter's results."""
+    if adapter in ENVIRONMENTS:
+        scripts = {path.name: sha256_of(path) for path in peer.scripts(adapter)}
+        return {"code": code_checksum(peer.__name__)} | scripts | pins(adapter)
     modules = (f"reproducibility.methods.{adapter}", "reproducibility.methods.__main__", *OUR_CODE.get(adapter, ()))
     return {"code": code_checksum(*modules)} | versions((*_ALWAYS, *LIBRARIES.get(adapter, ())))
 
@@ -69,15 +73,28 @@ def prepare(folder: Path, task: Task, given: Input) -> None:
             AnnData(given.data.X, var=pd.DataFrame(genes, [f"gene{column}" for column in columns])).write_h5ad(draft)
 
 
-def carry_out(folder: Path) -> None:
+def check_installed(name: str, env_dir: Path) -> None:
+    """Raise `NotRun`, with the remedy, if the method cannot run on this machine."""
+    method = METHODS[name]
+    if method.needs:
+        require(*method.needs)
+    if method.adapter in ENVIRONMENTS:
+        Environment(method.adapter, env_dir).require(name)
+
+
+def carry_out(folder: Path, env_dir: Path, minutes: float | None = None) -> None:
     """Impute in a process of its own: that gives its peak memory, and keeps the methods' libraries apart."""
     with FileLock(folder / "lock"):  # a second run that needs the same imputation waits for it
         if is_done(folder):
             return
         resumed, error = (folder / "work").exists(), folder / "error.txt"
         error.unlink(missing_ok=True)
+        command: list[str | Path] = [sys.executable, "-m", "reproducibility.methods", folder, env_dir]
         try:
-            measured = run_measured([sys.executable, "-m", "reproducibility.methods", folder], show_progress=True)
+            measured = run_measured(command, show_progress=True, time_limit=minutes and 60 * minutes)
+        except TimeoutError:
+            said = f". Its last message: {last[:400]}" if (last := last_line(folder / LOG)) else ""
+            raise Failed(f"it ran out of time (--time-limit {minutes:g}){said}") from None
         except ChildProcessError:
             reason = error.read_text("utf-8") if error.exists() else "its process was killed, perhaps for memory"
             raise Failed(" ".join(reason.split())[:500]) from None

@@ -17,6 +17,11 @@ DEFAULT_METHODS = {
     "DISC": ("observed", "disc", "sdimpute", "sdimpute-r", "magic", "scvi"),
     "SDImpute": ("observed", "sdimpute-r", "sdimpute", "magic"),
 }
+# Each paper's own peers, which join its figures once their environments are built.
+PAPERS_PEERS = {
+    "DISC": ("magic-paper", "scvi-paper", "dca", "deepimpute", "scscope-paper"),
+    "SDImpute": ("saver", "drimpute", "dca"),
+}
 QUICK_METHODS = {"DISC": ("observed", "disc", "sdimpute"), "SDImpute": ("observed", "sdimpute-r", "sdimpute")}
 
 

@@ -47,6 +47,17 @@ _LOOKS: dict[str, tuple[Any, str]] = {
     "DeepImpute": ("#f0369c", "2"),
     "scScope": ("#17becf", "3"),
     "SAVER": ("#1f2a6b", "4"),
+    "magic-paper": ("#2e7d32", "<"),
+    "magic-1.5": ("#7fd1b9", "<"),
+    "scvi-paper": ("#a8487f", ">"),
+    "scvi-0.3": ("#e6b8d1", ">"),
+    "dca": ("#b39ddb", "p"),
+    "deepimpute": ("#f78fc6", "2"),
+    "scscope-paper": ("#0e7c87", "3"),
+    "scscope": ("#8adfe8", "3"),
+    "saver": ("#5c6bc0", "4"),
+    "drimpute": ("#6d6a1f", "_"),
+    "alra": ("#546e7a", "."),
 }
 _STYLE: Any = {
     "font.size": 8,

@@ -12,10 +12,12 @@ from reproducibility.datasets import find_dataset_name, load_dataset
 from reproducibility.engine import deposited, scores
 from reproducibility.engine.cache import versions
 from reproducibility.engine.external import external_methods
-from reproducibility.engine.figure import Figure
+from reproducibility.engine.figure import PAPERS_PEERS, Figure
 from reproducibility.engine.saved import Saved
-from reproducibility.engine.study import AUTHORS, PAPER, Study, is_deposited
+from reproducibility.engine.study import AUTHORS, PAPER, STAND_IN, Study, is_deposited
 from reproducibility.errors import Failed, NotRun, require
+from reproducibility.methods import METHODS
+from reproducibility.methods.environments import Environment
 
 logger = logging.getLogger(__name__)
 
@@ -97,7 +99,9 @@ def _plan(figures: Sequence[Figure], base: Study, datasets: Sequence[str] | None
 def _methods_for(figure: Figure, dataset: str, base: Study) -> list[str]:
     defaults, profile = figure.default_methods(base.profile), base.profile
     external = [name for name in external_methods(base.external_dir) if not is_deposited(name, profile)]
-    methods = base.methods or [*defaults, *external]
+    peers = PAPERS_PEERS[figure.paper] if profile in (PAPER, STAND_IN) else ()
+    built = [name for name in peers if Environment(METHODS[name].adapter, base.env_dir).is_ready]
+    methods = base.methods or [*defaults, *built, *external]
     if profile == AUTHORS:  # all that is deposited, unless some of it is named
         named = [name for name in methods if is_deposited(name, profile)]
         theirs = [name for name in deposited.methods_of(dataset, base.data_dir) if name in named or not named]

@@ -25,8 +25,8 @@ LEGEND = (
     "A star marks stand-in data, which can test a claim but no published number. Compared: how many of the figure's "
     "numbers, as the paper or its authors' repository gives them, have one of ours beside them. Input: the data before "
     "imputation gives the number. Authors' result: their deposited matrix gives it through our metric. Rerun as "
-    "published: disc-paper or sdimpute-r gives it. Our default: disc or sdimpute gives it. Only the last two run a "
-    "method."
+    "published: disc-paper or sdimpute-r gives it. Our default: disc or sdimpute gives it. Only the last two run the "
+    "paper's method."
 )
 _NOT_RUN, _NO_NUMBERS = "not run", "-"
 _OUTCOMES = ("held", "partly held", "did not hold", "was not tested")
@@ -111,7 +111,7 @@ class Scorecard:
 
 
 def _judged(runs: Sequence[Run]) -> pd.DataFrame:
-    """One row for each published number and check. Where two runs have it, the worse verdict stands."""
+    """One row for each published number and check, or peer. Where two runs have it, the worse verdict stands."""
     found = [
         (
             scores.published_key(row.figure, row.dataset, row.method, row.metric),
@@ -125,7 +125,8 @@ def _judged(runs: Sequence[Run]) -> pd.DataFrame:
     ]
     frame = pd.DataFrame(found, columns=["number", "check", "method", "outcome"])
     order = frame["outcome"].map({"differs": 0, "agrees": 1, "better": 2})
-    return frame.loc[order.sort_values(kind="stable").index].drop_duplicates(["number", "check"]).sort_index()
+    frame["peer"] = frame["method"].where(frame["check"] == scores.OTHER, "")
+    return frame.loc[order.sort_values(kind="stable").index].drop_duplicates(["number", "check", "peer"]).sort_index()
 
 
 def _line(figure: Figure, runs: Sequence[Run], judged: pd.DataFrame) -> list[Cell]:
@@ -143,7 +144,7 @@ def _line(figure: Figure, runs: Sequence[Run], judged: pd.DataFrame) -> list[Cel
         Cell(figure.claim),
         Cell(", ".join(dict.fromkeys(tried)) or _NOT_RUN),
         _held(figure, runs),
-        Cell(compared + (f"\n{_others(judged)}" if _others(judged) else "")),
+        Cell("\n".join([compared, *_others(judged)])),
         *(_check(check, runs, rows(judged, check=check)) if len(judged) else Cell(_NO_NUMBERS) for check in CHECKS),
     ]
 
@@ -191,10 +192,10 @@ def _check(check: str, runs: Sequence[Run], judged: pd.DataFrame) -> Cell:
     return Cell(_tally(judged) + methods, tone)
 
 
-def _others(judged: pd.DataFrame) -> str:
-    """The paper's peers, as run here. They belong to none of the four checks."""
-    others = rows(judged, check=scores.OTHER)
-    return f"Our run of {', '.join(others['method'].unique())}: {_tally(others)}" if len(others) else ""
+def _others(judged: pd.DataFrame) -> list[str]:
+    """Each of the paper's peers, as run here. They belong to none of the four checks."""
+    others = rows(judged, check=scores.OTHER).groupby("method", sort=False)
+    return [f"Our run of {method}: {_tally(part)}" for method, part in others]
 
 
 def _tally(judged: pd.DataFrame) -> str:
@@ -216,6 +217,5 @@ def _numbers_total(figures: Sequence[Figure], judged: Sequence[pd.DataFrame]) ->
     published = sum(len(scores.published_for(figure)) for figure in figures)
     checks = {check: rows(pd.concat(judged), check=check) for check in CHECKS}
     tallies = (f" {check.capitalize()}: {_tally(part) if len(part) else 'none'}." for check, part in checks.items())
-    others = _others(pd.concat(judged))
-    details = "".join(tallies) + (f" {others}." if others else "")
+    details = "".join(tallies) + "".join(f" {line}." for line in _others(pd.concat(judged)))
     return f"{compared:,} of its {published:,} published numbers were compared.{details if compared else ''}"

@@ -1,8 +1,9 @@
 """The methods, profile and cache with which figures and benchmarks are made."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +12,15 @@ import numpy as np
 from reproducibility.datasets import AUTHORS_METHODS, Dataset
 from reproducibility.engine import cache, deposited, external
 from reproducibility.engine.inputs import Imputation, Input
-from reproducibility.errors import Failed, NotRun, require
-from reproducibility.methods import METHODS, OBSERVED
+from reproducibility.errors import Failed, NotRun
+from reproducibility.methods import METHODS, OBSERVED, PEERS
 from reproducibility.methods.task import Task, result_path
 from reproducibility.outputs import Outputs
 
 logger = logging.getLogger(__name__)
 
 Settings = Mapping[str, Mapping[str, Any]]  # by adapter: {"sdimpute": {"k": 5}} reaches both variants
+_Work = Callable[[], None]  # returns once the result is in the cache
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,8 @@ class Study:
     client: Any = None  # of Dask; its workers must see `out_dir` under the same path
     keeps_results: bool = True  # without, only the time and memory of an imputation stay in the cache
     overwrite: bool = False
+    env_dir: Path = Path("environments")  # of the peers; workers must see it under the same path, too
+    time_limit: float | None = None  # in minutes, for each imputation
     cannot_impute: str = ""  # the reason, where the data set allows only the input and deposited results
     left_out: dict[str, NotRun] = field(default_factory=dict)  # by method or panel
     imputations: list[dict[str, Any]] = field(default_factory=list)
@@ -66,6 +70,10 @@ class Study:
     @property
     def external_dir(self) -> Path:
         return self.out_dir / "external"
+
+    def runs_here(self, method: str) -> bool:
+        """A user's folder of results may have the name of a peer, and then takes its place."""
+        return method in METHODS and not (method in PEERS and method in external.external_methods(self.external_dir))
 
     def input_of(self, dataset: Dataset) -> Input:
         """The data set as it is; under the authors profile, with their results for it."""
@@ -102,7 +110,7 @@ class Study:
                 logger.info("Input: %s", external.export_input(given, self.out_dir / "inputs", self.export_format))
         # Everything is found or submitted first, so that a bad result file is refused before the long work.
         planned = {}
-        for name in sorted(names, key=METHODS.__contains__):
+        for name in sorted(names, key=self.runs_here):
             try:
                 planned[name] = [self._plan(name, given, settings or {}) for given in inputs]
             except NotRun as reason:
@@ -122,8 +130,8 @@ class Study:
             logger.warning("%s was not run: %s", what, reason)
         self.left_out[what] = reason
 
-    def _plan(self, name: str, given: Input, settings: Settings) -> tuple[Path | None, Any]:
-        """The folder of the result, and the future that fills it if there is a cluster."""
+    def _plan(self, name: str, given: Input, settings: Settings) -> tuple[Path | None, _Work | None]:
+        """The folder of the result, and what fills it. A cluster starts on that at once."""
         if name == OBSERVED:
             return None, None
         store = self.out_dir.absolute() / "cache"
@@ -133,7 +141,7 @@ class Study:
             return folder, None
         if self.cannot_impute:
             raise NotRun(self.cannot_impute)
-        if name not in METHODS:
+        if not self.runs_here(name):
             folder, record = external.store_result(self.external_dir / name, given, store)
             self._note(name, given, record)
             return folder, None
@@ -141,26 +149,25 @@ class Study:
         chosen = method.settings | dict(settings.get(method.adapter, {}))
         if method.trains and self.profile.training_cells:
             chosen = {"training_cells": self.profile.training_cells} | chosen
-        if self.client:  # the workers' libraries make the result, and need not be ours
-            made_by = self.client.submit(cache.made_by, method.adapter, pure=False).result()
-        else:
-            made_by = cache.made_by(method.adapter)
+        made_by = self._ask_worker(cache.made_by, method.adapter)
         task = Task(method.adapter, chosen, given.seed, given.fingerprint, given.min_cells, made_by)
         if cache.is_done(folder := cache.folder_of(store, task), self.keeps_results):
             return folder, None
-        if method.needs and not self.client:
-            require(*method.needs)
+        self._ask_worker(cache.check_installed, name, self.env_dir.absolute())
         cache.prepare(folder, task, given)
-        return folder, self.client and self.client.submit(cache.carry_out, folder, pure=False)
+        work = partial(cache.carry_out, folder, self.env_dir.absolute(), self.time_limit)
+        return folder, self.client.submit(work, pure=False).result if self.client else work
 
-    def _finish(self, name: str, given: Input, folder: Path | None, future: Any) -> Imputation:
-        if folder is None or name not in METHODS:
+    def _ask_worker(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Of the cluster, if there is one: its libraries make the result, and need not be ours."""
+        return self.client.submit(function, *arguments, pure=False).result() if self.client else function(*arguments)
+
+    def _finish(self, name: str, given: Input, folder: Path | None, work: _Work | None) -> Imputation:
+        if folder is None or not self.runs_here(name):
             return Imputation(given, folder and result_path(folder))
-        if future is not None:
-            future.result()
-        elif not cache.is_done(folder, self.keeps_results):
+        if work:
             logger.info("Imputing %s with %s", given.label, name)
-            cache.carry_out(folder)
+            work()
         if not self.keeps_results:
             result_path(folder).unlink(missing_ok=True)
         record = cache.read_record(folder)

@@ -14,6 +14,7 @@ from disc.io import atomic_path
 
 KEY = "imputed"  # a result is an h5ad file, with the fields that `key_added=KEY` gives it
 VALUES, FEATURES = f"layers/{KEY}", f"obsm/X_{KEY}"
+LOG = "log.txt"  # all that a peer printed in its own environment
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ def given():
 def started(monkeypatch):
     """The folders for which a process was started."""
     folders, run = [], cache.run_measured
-    monkeypatch.setattr(cache, "run_measured", lambda argv, **options: folders.append(argv[-1]) or run(argv, **options))
+    monkeypatch.setattr(cache, "run_measured", lambda argv, **options: folders.append(argv[-2]) or run(argv, **options))
     return folders
 
 

@@ -1,0 +1,42 @@
+# scScope (Deng et al., Nature Methods 2019) at the DISC paper's release, with tensorflow in place of tensorflow-gpu.
+# The list is complete, and is installed with PIP_NO_DEPS=1.
+channels:
+  - conda-forge
+dependencies:
+  - python==3.7.12
+  - pip==24.0
+  - setuptools==69.0.3
+  - wheel==0.42.0
+  - pip:
+      - scscope==0.1.5
+      - absl-py==2.1.0
+      - astor==0.8.1
+      - gast==0.2.2
+      - google-pasta==0.2.0
+      - grpcio==1.62.3
+      - h5py==2.10.0
+      - igraph==0.9.11
+      - importlib-metadata==6.7.0
+      - joblib==1.3.2
+      - keras-applications==1.0.8
+      - keras-preprocessing==1.1.2
+      - leidenalg==0.8.10
+      - markdown==3.4.4
+      - markupsafe==2.1.5
+      - numpy==1.17.4
+      - opt-einsum==3.3.0
+      - phenograph==1.5.3
+      - protobuf==3.20.3
+      - psutil==5.9.8
+      - scikit-learn==0.21.3
+      - scipy==1.3.3
+      - six==1.17.0
+      - tensorboard==1.15.0
+      - tensorflow==1.15.5
+      - tensorflow-estimator==1.15.1
+      - termcolor==2.3.0
+      - texttable==1.6.7
+      - typing-extensions==4.7.1
+      - werkzeug==2.2.3
+      - wrapt==1.16.0
+      - zipp==3.15.0
