@@ -15,6 +15,7 @@ Draw = Callable[[SubFigure, pd.DataFrame], None]
 Size = tuple[float, float] | Callable[[pd.DataFrame], tuple[float, float]]  # inches, of a part or from its rows
 
 _INCHES_PER_LINE, _LETTERS_PER_INCH = 0.15, 17
+_METHODS_THAT_FIT = 20  # a picture of more grows wider
 
 
 def save_pictures(folder: Path, parts: Mapping[str, pd.DataFrame], draw: Draw, size: Size, caption: str) -> None:
@@ -29,9 +30,11 @@ def save_pictures(folder: Path, parts: Mapping[str, pd.DataFrame], draw: Draw, s
 def lay_out(parts: Mapping[str, pd.DataFrame], draw: Draw, size: Size, caption: str) -> Figure:
     """Draw each part under its heading, one below the other, with the caption at the foot."""
     widths, heights = zip(*(size(table) if callable(size) else size for table in parts.values()), strict=True)
-    lines = textwrap.wrap(caption, int(max(widths) * _LETTERS_PER_INCH))
+    methods = max(table["method"].nunique() for table in parts.values())
+    width = max(widths) * max(methods / _METHODS_THAT_FIT, 1)
+    lines = textwrap.wrap(caption, int(width * _LETTERS_PER_INCH))
     heights += (_INCHES_PER_LINE * len(lines) + 0.1,)
-    picture = Figure((max(widths), sum(heights)), layout="constrained")
+    picture = Figure((width, sum(heights)), layout="constrained")
     *places, foot = picture.subfigures(len(heights), 1, squeeze=False, height_ratios=heights)[:, 0]
     for place, (heading, table) in zip(places, parts.items(), strict=True):
         place.suptitle(heading, x=0.005, ha="left", fontweight="bold", fontsize=9.5)

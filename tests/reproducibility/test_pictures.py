@@ -92,7 +92,7 @@ def test_each_method_has_a_look_of_its_own():
     names = ["observed", "full depth", *ALL_METHODS, "disc features", "DISC features"]
     assert len({plots.colour(name) for name in names}) == len(names)
     assert "D" not in {plots.look(name)["marker"] for name in names}
-    assert plots.look("dca") == plots.look("DCA")
+    assert plots.look("viper") == plots.look("VIPER")
 
 
 @pytest.mark.parametrize(("count", "lines"), [(1, 1), (9, 1), (10, 2), (19, 3)])
