@@ -30,7 +30,7 @@ def save_pictures(folder: Path, parts: Mapping[str, pd.DataFrame], draw: Draw, s
 def lay_out(parts: Mapping[str, pd.DataFrame], draw: Draw, size: Size, caption: str) -> Figure:
     """Draw each part under its heading, one below the other, with the caption at the foot."""
     widths, heights = zip(*(size(table) if callable(size) else size for table in parts.values()), strict=True)
-    methods = max(table["method"].nunique() for table in parts.values())
+    methods = max(len(set(table.get("method", ()))) for table in parts.values())  # a benchmark has them in rows
     width = max(widths) * max(methods / _METHODS_THAT_FIT, 1)
     lines = textwrap.wrap(caption, int(width * _LETTERS_PER_INCH))
     heights += (_INCHES_PER_LINE * len(lines) + 0.1,)
