@@ -80,7 +80,7 @@ nav:
   - Measurements:
       - Accuracy: accuracy.md
       - Speed of DISC: performance.md
-      - Speed of SDImpute and posterior: speed.md
+      - Speed of the rest: speed.md
       - Timings: timings.md
   - Project:
       - Architecture: architecture.md
