@@ -16,6 +16,7 @@ NAME = keras.backend.backend()
 if NAME == "tensorflow":
     import tensorflow as tf
     from tensorflow.compiler.tf2xla.python.xla import optimization_barrier  # it has no public name
+    from tensorflow.python.framework.ops import gradient_registry  # nor has this
 
     from disc.network.programs import kept_between_runs
 elif NAME == "jax":
@@ -107,8 +108,19 @@ def _traced_once(function: Callable[..., Any]) -> Callable[..., Any]:
         tensors = tf.nest.map_structure(tf.convert_to_tensor, arguments)
         if traced:
             return traced[0](*tensors)
-        traced.append(graph := tf.function(function, jit_compile=True, autograph=False).get_concrete_function(*tensors))
+        traced.append(graph := _trace(function, tensors))
         with kept_between_runs(repr((graph.name, [tensor.shape for tensor in graph.inputs]))):
             return graph(*tensors)
 
     return call
+
+
+def _trace(function: Callable[..., Any], tensors: Sequence[Any]) -> Any:
+    """TensorFlow registers each custom gradient for good, which would keep the graph and all its variables alive."""
+    earlier = set(gradient_registry.list())
+    try:
+        return tf.function(function, jit_compile=True, autograph=False).get_concrete_function(*tensors)
+    finally:
+        for name in set(gradient_registry.list()) - earlier:
+            if name.startswith("CustomGradient"):
+                del gradient_registry._registry[name]
