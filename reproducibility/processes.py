@@ -1,10 +1,11 @@
 """Time and peak memory of a whole command."""
 
 import json
+import os
 import re
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,7 +40,12 @@ class Measured:
     stdout: str
 
 
-def run_measured(argv: Sequence[str | Path], show_progress: bool = False, time_limit: float | None = None) -> Measured:
+def run_measured(
+    argv: Sequence[str | Path],
+    show_progress: bool = False,
+    time_limit: float | None = None,
+    variables: Mapping[str, str] | None = None,
+) -> Measured:
     """Run a command to its end; a failure raises with its last words, unless `show_progress` has shown them.
 
     After `time_limit` seconds the command is asked to stop, then killed, and `TimeoutError` is raised.
@@ -47,7 +53,8 @@ def run_measured(argv: Sequence[str | Path], show_progress: bool = False, time_l
     words = [str(word) for word in argv]
     stderr = None if show_progress else subprocess.PIPE
     launch = [sys.executable, "-c", _LAUNCHER, json.dumps(time_limit), *words]
-    done = subprocess.run(launch, stdout=subprocess.PIPE, stderr=stderr, text=True, errors="replace")
+    env = {**os.environ, **(variables or {})}
+    done = subprocess.run(launch, stdout=subprocess.PIPE, stderr=stderr, text=True, errors="replace", env=env)
     stdout, _, figures = done.stdout.rstrip().rpartition("\n")
     status, seconds, peak_bytes = (done.returncode, 0, 0) if done.returncode else json.loads(figures)
     if status is None:

@@ -8,8 +8,8 @@ import anndata
 
 from reproducibility.downsampled import Downsampled
 from reproducibility.engine.inputs import Input
-from reproducibility.processes import Measured, run_measured
-from reproducibility.speed.stages import DATASETS, Bench, modelled_part, resampled
+from reproducibility.processes import Measured
+from reproducibility.speed.stages import DATASETS, Bench, first_run, modelled_part, resampled
 from reproducibility.speed.table import Row
 
 # The original's rule cannot stop before 5,250,000 cells, in batches of 128.
@@ -54,7 +54,7 @@ def memory(bench: Bench) -> Iterator[Row]:
 
 def run_disc(bench: Bench, dataset: Path, *flags: str) -> Measured:
     out = bench.scratch / "out"
-    return run_measured([sys.executable, "-m", "disc", "--dataset", dataset, "--out-dir", out, "--overwrite", *flags])
+    return first_run([sys.executable, "-m", "disc", "--dataset", dataset, "--out-dir", out, "--overwrite", *flags])
 
 
 def _cost(case: str, measured: Measured) -> Iterator[Row]:

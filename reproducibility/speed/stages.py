@@ -6,14 +6,16 @@ import re
 import signal
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 import anndata
+import matplotlib
 import numpy as np
 from scipy import sparse
 
@@ -24,10 +26,21 @@ from disc.settings import Request
 from disc.train.forecast import median_seconds
 from reproducibility.datasets.filters import filter_pbmc_cells
 from reproducibility.preprocessing.selection import selected_genes
-from reproducibility.processes import run_measured
+from reproducibility.processes import Measured, run_measured
 from reproducibility.speed.table import Row
 
 DATASETS = ("pbmc", "zeisel")
+
+
+def runs(argv: Sequence[str | Path]) -> Iterator[Measured]:
+    """A command as on a machine that has kept no compiled program, and then as often again as is asked for."""
+    with tempfile.TemporaryDirectory() as cache:
+        while True:
+            yield run_measured(argv, variables={"XDG_CACHE_HOME": cache, "MPLCONFIGDIR": matplotlib.get_cachedir()})
+
+
+def first_run(argv: Sequence[str | Path]) -> Measured:
+    return next(runs(argv))
 
 
 @dataclass(frozen=True)
@@ -45,10 +58,12 @@ class Bench:
         data.write_h5ad(path := self.scratch / "counts.h5ad")
         return path
 
-    def time_ours(self, modelled: anndata.AnnData, precision: str = "auto") -> dict[str, float]:
+    def time_ours(self, modelled: anndata.AnnData, precision: str = "auto", again: bool = False) -> dict[str, float]:
         """Seconds of a `step`, of `inference` and of the `start-up`, and `peak` GB."""
-        done = run_measured([sys.executable, "-m", "reproducibility.speed.time_ours", self.write(modelled), precision])
-        return json.loads(done.stdout) | {"peak": done.peak_gb}
+        repeated = runs([sys.executable, "-m", "reproducibility.speed.time_ours", self.write(modelled), precision])
+        done = next(repeated)
+        second = {"start-up of a second run": json.loads(next(repeated).stdout)["start-up"]} if again else {}
+        return json.loads(done.stdout) | second | {"peak": done.peak_gb}
 
     def time_original(self, modelled: anndata.AnnData) -> dict[str, float]:
         """Seconds of a `step` and of `inference` on the first 128 cells, and `peak` GB; empty without the original."""
@@ -89,7 +104,7 @@ def step(bench: Bench) -> Iterator[Row]:
         original = bench.time_original(data)
         for precision in ("auto", "float32"):
             case = f"{name}, {data.n_vars:,} genes, precision {precision}"
-            for measure, value in bench.time_ours(data, precision).items():
+            for measure, value in bench.time_ours(data, precision, again=precision == "auto").items():
                 yield Row(case, measure, value, "GB" if measure == "peak" else "s", original.get(measure))
 
 
