@@ -33,7 +33,7 @@ _DECIMAL = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """The names are the original's flags and JSON keys; docs/disc.md explains each."""
+    """The names are the original's flags and JSON keys; the docstring of `disc.DISC` explains each."""
 
     # Scan
     min_expressed_cell: int = 10

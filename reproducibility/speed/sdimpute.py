@@ -1,4 +1,4 @@
-"""The figures of docs/sdimpute.md: SDImpute's accuracy, time and memory."""
+"""SDImpute's accuracy, time and memory, for docs/accuracy.md and docs/speed.md."""
 
 import logging
 import shutil
