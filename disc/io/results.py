@@ -73,6 +73,8 @@ class ResultSink(ABC):
     def annotate(self, obs: Named = None, var: Named = None, uns: Named = None) -> None:
         """Set the columns with one value for each cell or gene of the input, and the entries of ``uns[key]``."""
         self._obs, self._var, self._uns = (dict(entries or {}) for entries in (obs, var, uns))
+        for columns in (self._obs, self._var):  # a Series goes by position too
+            columns |= {name: values.array for name, values in columns.items() if isinstance(values, pd.Series)}
 
     def _renew(self, obs: pd.DataFrame, var: pd.DataFrame, features: np.ndarray) -> None:
         """Replace an earlier run's columns by the new ones, in place, since `assign` would copy every column.
