@@ -86,14 +86,14 @@ def _list(args: argparse.Namespace) -> None:
 
 def _fetch(args: argparse.Namespace) -> None:
     from reproducibility.datasets.fetch import fetch_datasets
-    from reproducibility.methods.environments import Environment, build_environments, check_tool
+    from reproducibility.methods.environments import Environment, build_environments, check_buildable
 
     names = split_names(args.datasets + args.more)
     peers = [] if args.authors else _peers_named(args.methods or [])
     if not (names or peers):
         raise InputError("name the data sets to download, or all (several GB), or --methods; list shows them")
     environments = {name: Environment(METHODS[name].adapter, args.env_dir) for name in peers}
-    check_tool(environments.values())
+    check_buildable(environments.values())
     if names:
         fetch_datasets(names, args.data_dir, args.authors, args.methods if args.authors else None)
     build_environments(environments)

@@ -83,9 +83,11 @@ def pins(name: str) -> dict[str, str]:
     return dict(re.findall(r"^ *- ([\w.-]+)==(\S+)", (MANIFESTS / f"{name}.yml").read_text("utf-8"), re.MULTILINE))
 
 
-def check_tool(environments: Iterable[Environment]) -> None:
-    if not all(environment.is_ready for environment in environments):
+def check_buildable(environments: Iterable[Environment]) -> None:
+    for environment in (one for one in environments if not one.is_ready):
         _find_micromamba()
+        if "r-base" in pins(environment.name) and " " in str(root := environment.root.absolute()):
+            raise InputError(f"R cannot run from {root}, whose path has a space; choose another --env-dir")
 
 
 def build_environments(environments: Mapping[str, Environment]) -> None:

@@ -201,6 +201,12 @@ def test_a_failed_build_is_not_ready_and_stops_no_other(tmp_path, monkeypatch, c
     assert [Environment(name, tmp_path).is_ready for name in ("dca", "saver")] == [False, True]
 
 
+def test_r_is_not_built_where_it_could_not_run(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("MAMBA_EXE", sys.executable)
+    assert main(["fetch", "--methods", "saver", "--env-dir", str(tmp_path / "my peers")]) == 2
+    assert "has a space" in capsys.readouterr().err and not list(tmp_path.iterdir())
+
+
 def check_scale(name, given, folder, env_dir):
     """Cells differ fivefold in size, so a result on another scale would lose their order."""
     study = Study(folder, [name], replace(PAPER, training_cells=100 * given.data.n_obs), env_dir=env_dir)
@@ -219,7 +225,7 @@ def test_an_environment_is_built_and_its_peer_runs(given, tmp_path, monkeypatch)
     search = ["micromamba", "search", "--override-channels", "--channel", "conda-forge", "r-drimpute"]
     if subprocess.run(search, capture_output=True).returncode:
         pytest.skip("conda-forge cannot be reached")
-    env_dir = tmp_path / "the environments"
+    env_dir = tmp_path / "environments"
     assert main(["fetch", "--methods", "drimpute", "--env-dir", str(env_dir)]) == 0
     check_scale("drimpute", given, tmp_path, env_dir)
     shutil.rmtree(env_dir)  # over a gigabyte, which pytest would keep
@@ -232,4 +238,6 @@ def test_each_runner_gives_the_scale_of_counts(name, tmp_path):
         pytest.skip(f"needs: python -m reproducibility fetch --methods {name}")
     # DeepImpute needs over 512 genes, and scVI some thousand steps to learn the cells' sizes.
     shape = {"deepimpute": (130, 800), "scvi-0.3": (800, 60)}.get(name, (130, 150))
-    check_scale(name, three_types(*shape), tmp_path, BUILT)
+    given = three_types(*shape)
+    given.data.X *= 1.1  # expected counts and FPKM are no whole numbers
+    check_scale(name, given, tmp_path, BUILT)

@@ -1,4 +1,4 @@
-"""DCA's defaults."""
+"""DCA's defaults. It refuses all but whole numbers, so values such as FPKM are rounded."""
 
 import numpy as np
 from anndata import AnnData
@@ -8,6 +8,6 @@ EPOCHS = 300  # it stops sooner, once the loss on held-out cells no longer falls
 
 
 def impute(counts: np.ndarray, seed: int, most_epochs: int = EPOCHS) -> np.ndarray:
-    data = AnnData(counts)
+    data = AnnData(np.rint(counts))
     dca(data, epochs=min(EPOCHS, most_epochs), random_state=seed, verbose=True)
     return data.X
