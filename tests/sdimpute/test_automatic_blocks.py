@@ -59,6 +59,13 @@ def test_a_stray_count_is_not_lent_to_its_block():
     assert 6 < impute(counts)[0][types == 0, 1].sum() < 15
 
 
+@pytest.mark.parametrize("strays", [[3000], [3000, 2000], [400, 300, 200]])
+def test_a_few_huge_counts_are_not_lent_whole(strays):
+    counts, types = two_lineages([200, 60])
+    counts[: len(strays), 1] = strays
+    assert impute(counts)[0][types == 0, 1].sum() < 2.5 * sum(strays)
+
+
 @pytest.mark.parametrize("sampled", [False, True], ids=["all cells", "sampled"])
 def test_order_of_cells_and_genes_does_not_matter(sampled, monkeypatch):
     rng = np.random.default_rng(0)
