@@ -6,6 +6,7 @@ The file has counts, with `condition` (two values) and `cell_type` in `obs`.
 """
 
 import argparse
+from itertools import product
 
 import anndata
 import numpy as np
@@ -74,13 +75,9 @@ def main() -> None:
     arguments = parser.parse_args()
     data = anndata.read_h5ad(arguments.dataset)
     experiments = [Experiment(data, seed) for seed in arguments.seeds]
-    rows = [
-        {"method": method, "by_sample": by_sample, "seed": experiment.seed} | experiment.shares_kept(method, by_sample)
-        for method in arguments.methods
-        for by_sample in (False, True)
-        for experiment in experiments
-    ]
-    print(pd.DataFrame(rows).to_csv(index=False, float_format="%.2f"), end="")
+    for method, by_sample, experiment in product(arguments.methods, (False, True), experiments):
+        kept = ", ".join(f"{name} {share:.0%}" for name, share in experiment.shares_kept(method, by_sample).items())
+        print(f"{method}, {'apart' if by_sample else 'pooled'}, seed {experiment.seed}: {kept}", flush=True)
 
 
 if __name__ == "__main__":
