@@ -70,6 +70,7 @@ nav:
       - "DISC: cell types": figures/cell-types.md
       - "DISC: FISH, bulk, trajectories": figures/fish-bulk-trajectory.md
       - SDImpute's figures: figures/sdimpute.md
+      - Competing methods: peers.md
       - Data sets: datasets.md
   - Reference:
       - Python API: reference/api.md

@@ -10,7 +10,7 @@ from matplotlib.figure import SubFigure
 
 from reproducibility.analyses.claims import DISC_PEERS, add_rank, claim_gains
 from reproducibility.analyses.density import bandwidth_of, density
-from reproducibility.analyses.peer_causes import NEWER_PEERS
+from reproducibility.analyses.peer_causes import PEER_CAUSES
 from reproducibility.datasets.dataset import Dataset
 from reproducibility.engine import plots
 from reproducibility.engine.figure import Cause, Figure, Tolerance
@@ -233,7 +233,7 @@ FIGURE = Figure(
         "pairs_with_FF_below_raw": Tolerance(1, "the paper says 75 and its stored results 76", "higher"),
     },
     causes=(
-        *NEWER_PEERS,
+        *PEER_CAUSES,
         Cause(
             "The paper's text is one off in its last digit: 7,238 of 8,498 cells are 85.17%, and the same counts give "
             "every stored Gini coefficient and FF distance of SOX10 to seven digits.",

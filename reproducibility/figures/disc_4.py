@@ -11,7 +11,7 @@ import pandas as pd
 from matplotlib.figure import SubFigure
 
 from reproducibility.analyses.claims import claim_gains
-from reproducibility.analyses.peer_causes import NEWER_PEERS
+from reproducibility.analyses.peer_causes import PEER_CAUSES
 from reproducibility.datasets.dataset import Dataset
 from reproducibility.downsampled import Downsampled
 from reproducibility.engine import plots
@@ -106,7 +106,7 @@ FIGURE = Figure(
         "CMD*": Tolerance(0.008, "three standard deviations of the five published repeats of PBMC", "lower"),
     },
     causes=(
-        *NEWER_PEERS,
+        *PEER_CAUSES,
         Cause(
             "The default schedule trains more briefly than the paper's. Its error is then lower at the zeros "
             "that down-sampling made, and higher at the entries that stayed positive.",

@@ -16,7 +16,7 @@ from matplotlib.figure import SubFigure
 from reproducibility.analyses.cell_typing import Matrix, clustering_seeds, labels_of, type_cells, with_derived_rules
 from reproducibility.analyses.claims import claim_gains
 from reproducibility.analyses.markers import Recipe, paper_recipe
-from reproducibility.analyses.peer_causes import NEWER_PEERS
+from reproducibility.analyses.peer_causes import PEER_CAUSES
 from reproducibility.datasets.dataset import Dataset
 from reproducibility.engine import plots
 from reproducibility.engine.figure import Cause, Figure, Tolerance
@@ -256,7 +256,7 @@ FIGURE = Figure(
         "cell_types_recovered": Tolerance(1, "a judgement: one type more or fewer", "higher"),
     },
     causes=(
-        *NEWER_PEERS,
+        *PEER_CAUSES,
         Cause(
             "The authors' five draws are not ours. The 32 dendritic cells either form a cluster (0.74 to 0.85) or "
             "join the monocytes (0), as in half of our runs. On the one deposited draw we get the published value.",

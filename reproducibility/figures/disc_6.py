@@ -15,7 +15,7 @@ from matplotlib.figure import SubFigure
 from reproducibility.analyses.bulk import bulk_degs, types_with_bulk
 from reproducibility.analyses.claims import add_rank, claim_gains
 from reproducibility.analyses.hurdle import hurdle
-from reproducibility.analyses.peer_causes import NEWER_PEERS
+from reproducibility.analyses.peer_causes import PEER_CAUSES
 from reproducibility.datasets.dataset import Dataset
 from reproducibility.engine import plots
 from reproducibility.engine.figure import Figure, Tolerance
@@ -164,6 +164,6 @@ FIGURE = Figure(
         "intervals_improved_*": Tolerance(1, _CHOSEN, "higher"),
         "genes_per_interval": Tolerance(0.01, _CHOSEN, relative=True),
     },
-    causes=NEWER_PEERS,
+    causes=PEER_CAUSES,
     needs=("statsmodels",),
 )
