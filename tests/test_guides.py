@@ -168,6 +168,7 @@ def test_values_and_names_arrive_in_seurat(tmp_path, monkeypatch):
         for (name in c("RNA", "imputed", "sdimpute"))
             write.csv(t(as.matrix(GetAssayData(object[[name]], "counts"))), paste0(name, ".csv"))
         write.csv(Embeddings(object, "features"), "features.csv")
+        write.csv(violins$data, "violins.csv")
     """
     done = run_r(tmp_path, "library(Seurat); object <- readRDS('object.rds')\n" + "".join(imports) + finish)
     assert done.returncode == 0, done.stderr
@@ -185,3 +186,7 @@ def test_values_and_names_arrive_in_seurat(tmp_path, monkeypatch):
         pd.testing.assert_frame_equal(
             arrived, table, check_dtype=False, check_index_type=False, check_column_type=False
         )
+    plotted = pd.read_csv(tmp_path / "violins.csv", index_col=0).loc[counts.index]
+    shares = expected["imputed"]["MS4A1"] / expected["imputed"].sum(axis=1)
+    np.testing.assert_allclose(plotted["MS4A1"], np.log1p(1e4 * shares), atol=1e-3)
+    assert adjusted_rand_score(plotted["ident"], simulate().obs["cell_type"]) == 1

@@ -10,7 +10,6 @@ from itertools import product
 
 import anndata
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 import disc
