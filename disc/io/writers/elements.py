@@ -70,14 +70,15 @@ def write_table(
     """
     from anndata.io import write_elem
 
-    table, keys = mark(group.create_group(name), "dataframe", "0.2.0"), []
+    table, keys = group.create_group(name), []
     for key, values in with_safe_keys(columns):
         column = pd.Series(values, copy=False)
         is_text = keep_text and pd.api.types.infer_dtype(column) == "string" and not column.hasnans
         write_elem(table, key, column.to_numpy(object) if is_text else _storable_column(column))
         keys.append(key)
     index = names.heading if names.heading == safe_key(names.heading) and names.heading not in keys else "_index"
-    table.attrs.update({"_index": index, "column-order": keys})
+    # Marked only now: anndata 0.13.5 takes a marked table to be complete, and fails to add a column to it.
+    mark(table, "dataframe", "0.2.0").attrs.update({"_index": index, "column-order": keys})
     stored = mark(create_vector(table, str(index), len(names), str), "string-array", "0.2.0")
     for start, piece in zip(range(0, len(names), NAMES_PIECE), names.pieces(), strict=True):
         stored[start : start + NAMES_PIECE] = piece
