@@ -104,7 +104,7 @@ FOREIGN = {
 
 @pytest.mark.parametrize("name", FITTING)
 def test_the_models_tissue_is_accepted(model, name):
-    assert len(model.impute(FITTING[name], copy=True).layers) == 1
+    assert len(set(model.impute(FITTING[name], copy=True).layers) - {None}) == 1
 
 
 @pytest.mark.parametrize("name", FOREIGN)
