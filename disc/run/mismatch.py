@@ -61,16 +61,18 @@ class Probe:
         # The training data itself has clusters that lack a common gene, but overall the gene keeps its rank.
         scarce = seen < SCARCE * seen_due
         worst = Finding(0, np.ones(len(self.cells), bool), common[:0])
-        for groups in _partitions(counts[:, :COMMON_GENES].toarray()) if scarce.sum() >= FEWEST_GENES else ():
+        needed = [max(share * len(common), FEWEST_GENES) for share, _ in LIMITS]
+        # Only scarce genes are ever found, so with too few of them the clustering and its slow import are spared.
+        for groups in _partitions(counts[:, :COMMON_GENES].toarray()) if scarce.sum() >= min(needed) else ():
             molecules, due = _with_due(groups @ counts)
             doubtful = scarce
             if len(groups) > 1:  # a mixture: what one cluster lacks, another has
                 doubtful = doubtful & (molecules > PRESENT * due).any(axis=0)
             if imputed is not None:
                 doubtful = doubtful & (groups @ imputed > PRESENT * due.mean(axis=1, keepdims=True))
-            for share, shortfall in LIMITS:
+            for genes, (_, shortfall) in zip(needed, LIMITS, strict=True):
                 for group, found in zip(groups, doubtful & (due > shortfall * (molecules + 0.5)), strict=True):
-                    if (score := found.sum() / max(share * len(common), FEWEST_GENES)) > worst.score:
+                    if (score := found.sum() / genes) > worst.score:
                         worst = Finding(score, group, common[found])
             if worst.score >= 1:
                 break
